@@ -1,0 +1,16 @@
+version: "2"
+run:
+  build-tags: [external]
+  timeout: 20m
+  allow-serial-runners: true
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nolintlint, unconvert]
+  settings:
+    misspell:
+      ignore-rules: [cancelled, cancelling]
+  exclusions:
+    presets: [std-error-handling]
+    paths: [node_modules]
+formatters:
+  enable: [gofmt]

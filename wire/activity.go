@@ -1,0 +1,158 @@
+package wire
+
+import "encoding/json"
+
+// Fault is a call that went wrong. Activities return it as data and never
+// retry: the run decides, so that each attempt is an event.
+type Fault struct {
+	Code string `json:"code"`
+	// Message gives the cause and the fix. The run adds the step's name.
+	Message string `json:"message"`
+	// Passing marks a fault that another attempt may not meet.
+	Passing      bool  `json:"passing,omitempty"`
+	RetryAfterMs int64 `json:"retry_after_ms,omitempty"`
+	// MaybeSent marks a tool call that may have reached its server and whose outcome is lost.
+	MaybeSent bool `json:"maybe_sent,omitempty"`
+}
+
+// LuaRequest runs one script.
+type LuaRequest struct {
+	Step   string `json:"step"`
+	Script string `json:"script"`
+	// Globals is an object with those of the script's globals that it may read.
+	Globals   json.RawMessage `json:"globals,omitempty"`
+	TimeoutMs int64           `json:"timeout_ms"`
+	// Quick limits the run to what a local activity can afford: 100 ms and a result of 64 KiB.
+	Quick bool `json:"quick,omitempty"`
+}
+
+// LuaResult is a script's value, its fault, or the news that it needs an ordinary activity.
+type LuaResult struct {
+	Value    json.RawMessage `json:"value,omitempty"`
+	Fault    *Fault          `json:"fault,omitempty"`
+	Deferred bool            `json:"deferred,omitempty"`
+}
+
+// AgentRequest looks up an agent in the worker's configuration.
+type AgentRequest struct {
+	Name string `json:"name"`
+}
+
+// AgentResult holds the agent as JSON, or else the names that the configuration has.
+type AgentResult struct {
+	Agent json.RawMessage `json:"agent,omitempty"`
+	Known []string        `json:"known,omitempty"`
+}
+
+// ModelRequest is one call to a model.
+type ModelRequest struct {
+	// Call identifies the request to the transcript query.
+	Call string `json:"call"`
+	Step string `json:"step"`
+	// Model is "provider/name", a bare name, a model_ref, or empty for the default.
+	Model  string          `json:"model,omitempty"`
+	Params json.RawMessage `json:"params,omitempty"`
+	// The conversation is the messages of Base followed by Messages.
+	Base     Prefix         `json:"base,omitzero"`
+	Messages []ModelMessage `json:"messages,omitempty"`
+	// Tools are "server.tool" patterns, which the worker resolves.
+	Tools []string `json:"tools,omitempty"`
+	// Routes are the engine's own tools. Their names are legal and are offered unchanged.
+	Routes       []ToolSpec      `json:"routes,omitempty"`
+	OutputSchema json.RawMessage `json:"output_schema,omitempty"`
+	TimeoutMs    int64           `json:"timeout_ms"`
+	// Scripted is the reply to give instead of calling a provider.
+	Scripted json.RawMessage `json:"scripted,omitempty"`
+	// Stream, if set, is the event to publish, with Delta and At filled in, for each piece of text.
+	Stream *Event `json:"stream,omitempty"`
+}
+
+// Prefix stands for the first Count messages of a conversation, so that they
+// enter history once. A worker that has not cached Hash, which may be empty,
+// reads them with the transcript query.
+type Prefix struct {
+	Hash  string `json:"hash,omitempty"`
+	Count int    `json:"count"`
+}
+
+// ModelMessage is one message of a conversation, in no provider's format.
+type ModelMessage struct {
+	Role  string     `json:"role"`
+	Text  string     `json:"text,omitempty"`
+	Calls []ToolCall `json:"calls,omitempty"`
+	// CallID and IsError belong to a tool's result.
+	CallID  string `json:"call_id,omitempty"`
+	IsError bool   `json:"is_error,omitempty"`
+	// Opaque is what Provider wants back unchanged, such as its reasoning.
+	Provider string          `json:"provider,omitempty"`
+	Opaque   json.RawMessage `json:"opaque,omitempty"`
+}
+
+// ToolCall is a model's wish to call a tool.
+type ToolCall struct {
+	// ID is given by the run, never by the provider.
+	ID string `json:"id,omitempty"`
+	// Name is the name that the model used.
+	Name string `json:"name"`
+	// Arguments is always an object; it is empty when there is a Problem.
+	Arguments json.RawMessage `json:"arguments"`
+	// Server and Tool are set when Name is one of the tools that the request's patterns offered.
+	Server string `json:"server,omitempty"`
+	Tool   string `json:"tool,omitempty"`
+	// Problem tells the model why the call cannot run, such as arguments that were cut off.
+	Problem string          `json:"problem,omitempty"`
+	Opaque  json.RawMessage `json:"opaque,omitempty"`
+}
+
+// ToolSpec describes a tool to a model.
+type ToolSpec struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+// ModelResult is a model's reply or the call's fault.
+type ModelResult struct {
+	Reply     ModelMessage `json:"reply,omitzero"`
+	Model     string       `json:"model,omitempty"`
+	Usage     Usage        `json:"usage,omitzero"`
+	LatencyMs int64        `json:"latency_ms,omitempty"`
+	// Sent stands for the whole conversation of the request, without the reply.
+	Sent  Prefix `json:"sent,omitzero"`
+	Fault *Fault `json:"fault,omitempty"`
+}
+
+// ToolRequest is one attempt at a tool call.
+type ToolRequest struct {
+	Step string `json:"step"`
+	// Server, InstanceID and ServerURL only choose among the configured servers.
+	Server     string          `json:"server,omitempty"`
+	InstanceID string          `json:"instance_id,omitempty"`
+	ServerURL  string          `json:"server_url,omitempty"`
+	Tool       string          `json:"tool"`
+	Arguments  json.RawMessage `json:"arguments"`
+	// Key is the idempotency key, the same on every attempt.
+	Key string `json:"key"`
+	// Approved says that a person has approved these arguments.
+	Approved bool `json:"approved,omitempty"`
+	// Repeat says that an earlier attempt may have reached the server, and that
+	// neither the step nor a person has allowed another.
+	Repeat    bool            `json:"repeat,omitempty"`
+	TimeoutMs int64           `json:"timeout_ms"`
+	Scripted  json.RawMessage `json:"scripted,omitempty"`
+}
+
+// ToolResult is what became of a ToolRequest.
+type ToolResult struct {
+	// Server is the configured server that was chosen.
+	Server string `json:"server,omitempty"`
+	// Value is the structured content, else text that parses as JSON, else {"text": ...}.
+	Value json.RawMessage `json:"value,omitempty"`
+	// Error holds the words of a tool that answered with an error.
+	Error string `json:"error,omitempty"`
+	// NeedsApproval says that nothing was sent: the configuration wants an approval that the request lacks.
+	NeedsApproval bool `json:"needs_approval,omitempty"`
+	// Unsafe says that nothing was sent: the request is a Repeat, and the tool is not known to be idempotent.
+	Unsafe bool   `json:"unsafe,omitempty"`
+	Fault  *Fault `json:"fault,omitempty"`
+}

@@ -1,0 +1,106 @@
+// Package wire holds everything that crosses a boundary: the start of a run,
+// its signals, its status, its events and the payloads of its activities.
+//
+// The JSON names are a public contract. Values that users own travel as raw
+// JSON, because decoding them into float64 would round large integers.
+package wire
+
+// Names under which Troupe appears in Temporal.
+const (
+	WorkflowType = "Episode"
+	TaskQueue    = "troupe"
+
+	// PublishedType is the workflow that holds one published version of a graph.
+	PublishedType = "PublishedGraph"
+	// MemoKey holds a run's Summary, so that listing runs needs no worker.
+	MemoKey = "troupe"
+)
+
+// Signals that a run accepts.
+const (
+	SignalChatResume = "chat_resume"
+	SignalEntryGrant = "entry_grant"
+	SignalTaskAnswer = "task_answer"
+	SignalControl    = "control"
+	// SignalChildReport is sent by a child run to its parent.
+	SignalChildReport = "child_report"
+)
+
+// Queries that a run answers.
+const (
+	QueryStatus   = "status"
+	QueryMessages = "messages"
+	QueryEvents   = "events"
+	// QueryDocument reads a large document in chunks.
+	QueryDocument = "document"
+	// QueryTranscript gives a model activity the messages that its worker has not cached.
+	QueryTranscript = "transcript"
+)
+
+// Activities that the Episode workflow schedules.
+const (
+	ActivityPrepare    = "troupe.prepare"
+	ActivityAgent      = "troupe.agent"
+	ActivityModel      = "troupe.model"
+	ActivityTool       = "troupe.tool"
+	ActivityLua        = "troupe.lua"
+	ActivityFetchState = "troupe.fetch_state"
+	ActivityCheckChild = "troupe.check_child"
+	ActivityYield      = "troupe.yield"
+)
+
+// Human is the sender of every grant, as an allowlist names it.
+const Human = "human"
+
+// Limits on what a run takes in. Passing one gets a refusal that names it.
+const (
+	MaxMessageBytes      = 256 << 10
+	MaxInbox             = 1000
+	MaxLoopItems         = 10000
+	MaxChildDepth        = 8
+	MaxResultBytes       = 16 << 20
+	MaxInlineResultBytes = 1 << 20 // where no blob store is configured
+	MaxQueryBytes        = 256 << 10
+)
+
+// Codes of a Failure. A failed run fails its workflow with the code as the error's type.
+const (
+	CodeStartRefused       = "START_REFUSED"
+	CodeHandoffRefused     = "HANDOFF_REFUSED"
+	CodeTurnLimit          = "EPISODE_TURN_LIMIT"
+	CodeStalled            = "EPISODE_STALLED"
+	CodeTemplateUnresolved = "TEMPLATE_UNRESOLVED"
+	CodeLuaFailed          = "LUA_FAILED"
+	CodeLLMFailed          = "LLM_REQUEST_FAILED"
+	CodeOutputInvalid      = "OUTPUT_INVALID"
+	CodeAgentUnknown       = "AGENT_NOT_FOUND"
+	CodeToolFailed         = "MCP_TOOL_FAILED"
+	CodeToolRoundLimit     = "TOOL_ROUND_LIMIT"
+	CodeBudgetExceeded     = "BUDGET_EXCEEDED"
+	CodeOutcomeUnknown     = "OUTCOME_UNKNOWN"
+	CodeHumanTaskFailed    = "HUMAN_TASK_FAILED"
+	CodeLoopFailed         = "LOOP_FAILED"
+	CodeChildFailed        = "WORKFLOW_CALL_FAILED"
+	CodeResultTooLarge     = "RESULT_TOO_LARGE"
+	CodeStateTooLarge      = "STATE_TOO_LARGE"
+	CodeRetryFailed        = "RETRY_FAILED"
+	// CodeTerminated is shown for a run that Temporal ended from outside: terminated or timed out.
+	CodeTerminated = "RUN_TERMINATED"
+)
+
+// Codes of a Refusal.
+const (
+	RefusedUnknownStep    = "unknown_step"
+	RefusedInvalidPayload = "invalid_payload"
+	RefusedNotAllowed     = "not_allowed"
+	RefusedSelfHandoff    = "self_handoff"
+	RefusedNotAnEpisode   = "not_an_episode"
+	RefusedNoChatStep     = "no_chat_step"
+	RefusedEpisodeClosed  = "episode_closed"
+	RefusedRunEnded       = "run_ended"
+	RefusedInboxFull      = "inbox_full"
+	RefusedTooLarge       = "too_large"
+	RefusedUnknownSignal  = "unknown_signal"
+	RefusedUnknownTask    = "unknown_task"
+	RefusedTaskClosed     = "task_closed"
+)

@@ -1,0 +1,76 @@
+package wire
+
+// After is the argument of the events and messages queries.
+type After struct {
+	After int64 `json:"after"`
+}
+
+// Page is a part of a run's events or messages, in the order of their seq.
+type Page struct {
+	Events   []Event   `json:"events,omitempty"`
+	Messages []Message `json:"messages,omitempty"`
+	// First is the oldest seq that this Temporal execution holds. Older
+	// entries are read by sending the query to the execution named by Earlier.
+	First   int64  `json:"first"`
+	Earlier string `json:"earlier,omitempty"`
+	// Last is the newest seq; a page that ends before it has a successor.
+	Last   int64     `json:"last"`
+	Status RunStatus `json:"status"`
+}
+
+// Roles in a conversation.
+const (
+	RoleSystem    = "system"
+	RoleUser      = "user"
+	RoleAssistant = "assistant"
+	RoleTool      = "tool"
+)
+
+// Message is one entry in a run's conversation with a person.
+type Message struct {
+	Seq  int64  `json:"seq"`
+	At   int64  `json:"at"`
+	Role string `json:"role"`
+	// Step took the message or gave the reply, and Label is its name.
+	Step  string `json:"step"`
+	Label string `json:"label,omitempty"`
+	Text  string `json:"text"`
+	// MessageID is the message's id, or that of the message which a reply answers.
+	MessageID string `json:"message_id,omitempty"`
+	// TaskID is set on a comment that a person gave on a task.
+	TaskID string `json:"task_id,omitempty"`
+}
+
+// Documents that the document query reads.
+const (
+	DocumentStatus = "status" // the status with no value cut
+	DocumentGraph  = "graph"
+	DocumentState  = "state"
+	DocumentReport = "report" // a ChildReport
+)
+
+// ChunkRequest is the argument of the document query.
+type ChunkRequest struct {
+	Name   string `json:"name"`
+	Offset int    `json:"offset"`
+	// Digest asks for more of the document that an earlier chunk came from.
+	Digest string `json:"digest,omitempty"`
+}
+
+// Chunk is a part of a JSON document. A changed Digest means: start again.
+type Chunk struct {
+	Data   []byte `json:"data"`
+	Size   int    `json:"size"`
+	Digest string `json:"digest"`
+}
+
+// TranscriptRequest is the argument of the transcript query.
+type TranscriptRequest struct {
+	Call   string `json:"call"`
+	Offset int    `json:"offset"`
+}
+
+// TranscriptPage holds at least one message from the requested offset on.
+type TranscriptPage struct {
+	Messages []ModelMessage `json:"messages"`
+}

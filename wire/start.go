@@ -1,0 +1,97 @@
+package wire
+
+import "encoding/json"
+
+// Start is the input of the Episode workflow. It names its graph by exactly
+// one of Graph, Workflow and RetryOf.
+type Start struct {
+	// Graph is the graph as JSON.
+	Graph json.RawMessage `json:"graph,omitempty"`
+	// Workflow names a published graph, at Version or else the latest.
+	Workflow string `json:"workflow,omitempty"`
+	Version  int    `json:"version,omitempty"`
+	// RetryOf is the Temporal execution, under the same run id, that failed or was stopped.
+	RetryOf string `json:"retry_of,omitempty"`
+
+	TriggerPayload json.RawMessage            `json:"trigger_payload,omitempty"`
+	TriggerSteps   map[string]json.RawMessage `json:"trigger_steps,omitempty"`
+	ExternalID     string                     `json:"external_id,omitempty"`
+
+	// Graphs are what workflow_call steps find by name before they look for a published graph.
+	Graphs map[string]json.RawMessage `json:"graphs,omitempty"`
+
+	// Replies are scripted model replies by step, and Tools scripted results by tool.
+	Replies map[string][]json.RawMessage `json:"replies,omitempty"`
+	Tools   map[string][]json.RawMessage `json:"tools,omitempty"`
+
+	// Parent is set by the engine on a child run.
+	Parent *Parent `json:"parent,omitempty"`
+}
+
+// Parent ties a child run to the step that called it.
+type Parent struct {
+	RunID string `json:"run_id"`
+	Depth int    `json:"depth"`
+	// OutputFrom names the step whose result the parent wants instead of the output.
+	OutputFrom string `json:"output_from,omitempty"`
+	// MaxTokens is what is left of the parent's budget; zero is no budget.
+	MaxTokens int64 `json:"max_tokens,omitempty"`
+}
+
+// ChatResume is the chat_resume signal: a person's message.
+type ChatResume struct {
+	Text string `json:"text,omitempty"`
+	// MessageID makes a repeat harmless: a run ignores an id that it has seen.
+	MessageID    string                     `json:"message_id,omitempty"`
+	Step         string                     `json:"step,omitempty"`
+	TriggerSteps map[string]json.RawMessage `json:"trigger_steps,omitempty"`
+}
+
+// EntryGrant is the entry_grant signal. Each key invites a step, with its value as input.
+type EntryGrant struct {
+	TriggerSteps map[string]json.RawMessage `json:"trigger_steps"`
+	MessageID    string                     `json:"message_id,omitempty"`
+}
+
+// TaskAnswer is the task_answer signal.
+type TaskAnswer struct {
+	TaskID   string `json:"task_id"`
+	Approved bool   `json:"approved"`
+	Comment  string `json:"comment,omitempty"`
+	// Result is a human task's data, a tool call's edited arguments, or a lost call's outcome.
+	Result json.RawMessage `json:"result,omitempty"`
+	By     string          `json:"by,omitempty"`
+	// MessageID is copied to the refusal, if there is one.
+	MessageID string `json:"message_id,omitempty"`
+}
+
+// Control is the control signal.
+type Control struct {
+	Command string `json:"command"`
+	Mode    string `json:"mode,omitempty"`
+}
+
+// Commands and modes of a Control.
+const (
+	Pause  = "pause"
+	Resume = "resume"
+	Stop   = "stop"
+
+	Graceful  = "graceful"
+	Immediate = "immediate"
+)
+
+// ChildReport tells a parent that its child run waits, runs again or has ended.
+type ChildReport struct {
+	RunID string `json:"run_id"`
+	// Status is empty when CheckChild finds no such run.
+	Status    RunStatus       `json:"status"`
+	Execution string          `json:"execution,omitempty"`
+	Waiting   string          `json:"waiting,omitempty"`
+	Detail    string          `json:"detail,omitempty"`
+	Tasks     []Task          `json:"tasks,omitempty"`
+	Outcome   string          `json:"outcome,omitempty"`
+	Output    json.RawMessage `json:"output,omitempty"`
+	Error     *Failure        `json:"error,omitempty"`
+	Usage     Usage           `json:"usage"`
+}
