@@ -1,0 +1,102 @@
+package sandbox
+
+import (
+	"bufio"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"time"
+)
+
+const (
+	watchEvery = 25 * time.Millisecond
+	// OutOfMemory is on the standard error of a child that passed its limit,
+	// whether the Go runtime or the watchdog noticed.
+	OutOfMemory = "out of memory"
+)
+
+func init() {
+	if os.Getenv(marker) == "" {
+		return
+	}
+	// Initialisation is locked to the main thread, which makes every switch of goroutine dear.
+	go serve()
+	select {}
+}
+
+type server struct {
+	mu   sync.Mutex
+	out  *bufio.Writer
+	busy bool
+	// watched says that the current script has run for long enough to be looked at.
+	watched  bool
+	watchdog *time.Timer
+}
+
+// serve runs scripts until the parent closes the pipe or dies.
+func serve() {
+	limitMemory()
+	debug.SetGCPercent(200)
+	debug.SetMemoryLimit(MemoryLimit / 2)
+	debug.SetMaxStack(MemoryLimit / 4)
+
+	s := &server{out: bufio.NewWriter(os.Stdout)}
+	s.watchdog = time.AfterFunc(time.Hour, s.watch)
+	in, chunks := bufio.NewReader(os.Stdin), chunkCache{}
+	s.send(Ready, nil)
+	for {
+		// The next state is made while the parent deals with the last result.
+		state := newState()
+		_, script, _ := ReadFrame(in)
+		_, globals, err := ReadFrame(in)
+		if err != nil {
+			os.Exit(0)
+		}
+		s.begin()
+		if slow := s.finish(state.run(chunks, string(script), globals)); slow {
+			debug.FreeOSMemory()
+		}
+	}
+}
+
+func (s *server) begin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.busy, s.watched = true, false
+	s.watchdog.Reset(watchEvery)
+}
+
+func (s *server) finish(kind Kind, data []byte) (slow bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.busy = false
+	s.watchdog.Stop()
+	s.send(kind, data)
+	return s.watched
+}
+
+// watch ends a child whose script has grown too large or has outlived the
+// parent. A write to the pipe tells the latter on every system.
+func (s *server) watch() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.busy {
+		return
+	}
+	var stats runtime.MemStats
+	if runtime.ReadMemStats(&stats); stats.HeapAlloc > MemoryLimit {
+		_, _ = os.Stderr.WriteString(OutOfMemory)
+		os.Exit(1)
+	}
+	s.watched = true
+	s.send(Busy, nil)
+	s.watchdog.Reset(watchEvery)
+}
+
+func (s *server) send(kind Kind, data []byte) {
+	WriteFrame(s.out, kind, data)
+	if s.out.Flush() != nil {
+		os.Exit(0)
+	}
+}
