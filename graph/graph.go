@@ -1,9 +1,8 @@
 // Package graph is the graph language: its types, its parser and its templates.
 //
 // A Graph is normal: aliases and older spellings are resolved, and fields that
-// Troupe ignores are gone. It survives encoding/json unchanged apart from its
-// positions, and that encoding is itself a graph file. Runs store it, so its
-// JSON names never change.
+// Troupe ignores are gone. It survives encoding/json unchanged, and that
+// encoding is itself a graph file. Runs store it, so its JSON names never change.
 package graph
 
 import "encoding/json"
