@@ -53,6 +53,11 @@ func (f *File) step(n *document.Node, inBody bool) *document.Node {
 	f.rename(out, id, "model_ref", "model")
 	f.checkRequired(n, id, kind)
 	f.checkTiming(out, id, kind)
+	schemaDefaults(out)
+	if m := out.Member("while_condition"); m != nil && out.Get("while_eval_script") != nil {
+		f.report(m.Pos, id, CodeIgnored, "while_condition is ignored, because while_eval_script decides; keep one of the two")
+		remove(out, "while_condition")
+	}
 	if inBody {
 		f.checkBodyStep(out, id)
 	}
@@ -129,11 +134,7 @@ func (f *File) checkRequired(n *document.Node, id, kind string) {
 			f.report(n.Pos, id, CodeMissingField, "a step of type %s needs %q", kind, key)
 		}
 	}
-	switch condition, script := has("while_condition"), has("while_eval_script"); {
-	case kind != "while":
-	case condition && script:
-		f.report(n.Member("while_eval_script").Pos, id, CodeMisplaced, "a while step has one test; keep while_condition or while_eval_script")
-	case !condition && !script:
+	if kind == "while" && !has("while_condition") && !has("while_eval_script") {
 		f.report(n.Pos, id, CodeMissingField, `a step of type while needs "while_condition" or "while_eval_script"`)
 	}
 }
@@ -143,7 +144,8 @@ func (f *File) checkTiming(n *document.Node, id, kind string) {
 	case "lua_script":
 		if v := n.Get("timeout_s"); v != nil && v.Kind == document.Number {
 			if seconds, _ := strconv.ParseFloat(v.Text, 64); seconds > maxScriptSeconds && seconds <= maxSeconds {
-				f.report(v.Pos, id, document.CodeLimit, "timeout_s is over a script's limit of %d", maxScriptSeconds)
+				f.report(v.Pos, id, CodeIgnored, "timeout_s is over a script's limit of %d seconds, which applies instead", maxScriptSeconds)
+				n.Member("timeout_s").Value = &document.Node{Pos: v.Pos, Kind: document.Number, Text: strconv.Itoa(maxScriptSeconds)}
 			}
 		}
 	case "for_each", "while", "workflow_call":

@@ -16,6 +16,7 @@ func (f *File) graph(root *document.Node) *document.Node {
 		return f.unwrap(root)
 	}
 	out := f.object(root, "name", "description", "input_schema", "params", "agents", "settings", "steps")
+	schemaDefaults(out)
 	replace(out, "agents", f.agents)
 	replace(out, "settings", f.settings)
 	replace(out, "steps", func(n *document.Node) *document.Node { return f.stepList(n, "", false) })
@@ -39,6 +40,31 @@ func (f *File) unwrap(root *document.Node) *document.Node {
 		}
 	}
 	return out
+}
+
+// schemaDefaults copies the defaults of input_schema's properties into params,
+// so that a graph has its input defaults in one place.
+func schemaDefaults(n *document.Node) {
+	properties, given := n.Get("input_schema").Get("properties"), n.Get("params")
+	if properties == nil || given != nil && given.Kind != document.Object {
+		return
+	}
+	params, taken := &document.Node{Pos: properties.Pos, Kind: document.Object}, map[string]bool{}
+	if given != nil {
+		params.Members = slices.Clone(given.Members)
+	}
+	for _, m := range params.Members {
+		taken[m.Key] = true
+	}
+	for _, m := range properties.Members {
+		if m.Value = m.Value.Get("default"); m.Value != nil && !taken[m.Key] {
+			params.Members = append(params.Members, m)
+		}
+	}
+	if len(params.Members) > 0 {
+		remove(n, "params")
+		n.Members = append(n.Members, document.Member{Pos: params.Pos, Key: "params", Value: params})
+	}
 }
 
 func (f *File) agents(n *document.Node) *document.Node {

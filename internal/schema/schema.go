@@ -22,8 +22,8 @@ import (
 type Fault struct {
 	Path    []string
 	Message string
-	// Missing marks a required property that is absent.
-	Missing bool
+	// Keys marks a fault in which keys an object has, whatever their values.
+	Keys bool
 }
 
 func (f Fault) String() string {
@@ -154,8 +154,9 @@ func leaves(e *jsonschema.ValidationError) Faults {
 		}
 	case *kind.AdditionalProperties:
 		slices.Sort(k.Properties)
+		fault.Keys = true
 	case *kind.Required:
-		fault.Missing = true
+		fault.Keys = true
 	}
 	if len(faults) > 0 {
 		return faults

@@ -1,0 +1,192 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/troupe-run/troupe/graph"
+	"github.com/troupe-run/troupe/internal/document"
+	"github.com/troupe-run/troupe/internal/graphfile"
+)
+
+// maxFindings bounds each severity, so that a hostile file costs little.
+const maxFindings = 1000
+
+type checker struct {
+	graph   *graph.Graph
+	file    *graphfile.File
+	data    []byte
+	options Options
+
+	// tangled says that dependencies may have been misread, so that ancestry proves nothing.
+	tangled bool
+	episode bool
+	top     []*step // as listed
+	sorted  []*step // dependencies first
+	all     []*step // bodies included
+	byID    map[string]*step
+
+	findings []Finding
+	seen     map[Finding]bool
+	counts   map[string]int
+	lines    []string
+	parsed   map[*document.Node][]use
+}
+
+// step is a step with its place, and what the rules have learnt about it.
+type step struct {
+	*graph.Step
+	node *document.Node
+
+	// In a body: the loop, and the place in the order in which the body runs.
+	loop *step
+	turn int
+	body map[string]*step
+
+	// At the top: the place in the graph, and the neighbours.
+	number       int
+	dependencies []*step
+	dependants   []*step
+	ancestors    set
+	spine        bool
+
+	namesDone, namesHandoff bool // of a script
+	uses                    []use
+}
+
+// tangles reports whether a problem may hide a step or a dependency.
+func tangles(code string) bool {
+	return slices.Contains([]string{graphfile.CodeCycle, graphfile.CodeUnknownStep, graphfile.CodeDuplicateID,
+		document.CodeUnknownField, document.CodeWrongType, document.CodeLimit}, code)
+}
+
+func (c *checker) index() {
+	c.episode = c.graph.IsEpisode()
+	c.top, c.byID = c.steps(c.graph.Steps, c.file.Root.Get("steps"), nil)
+	for i, s := range c.top {
+		s.number = i
+		for _, id := range s.DependsOn {
+			if d := c.byID[id]; d != nil && (len(d.dependants) == 0 || d.dependants[len(d.dependants)-1] != s) {
+				s.dependencies, d.dependants = append(s.dependencies, d), append(d.dependants, s)
+			}
+		}
+	}
+	for _, s := range c.top {
+		c.sort(s)
+	}
+}
+
+func (c *checker) steps(listed []*graph.Step, nodes *document.Node, loop *step) ([]*step, map[string]*step) {
+	steps, byID := make([]*step, len(listed)), make(map[string]*step, len(listed))
+	for i, listed := range listed {
+		s := &step{Step: listed, node: nodes.Items[i], loop: loop}
+		steps[i], c.all = s, append(c.all, s)
+		if byID[s.ID] == nil {
+			byID[s.ID] = s
+		}
+		if len(s.Body()) > 0 {
+			_, s.body = c.steps(s.Body(), graphfile.Body(s.node), s)
+			for turn, inner := range s.OrderedBody() {
+				s.body[inner.ID].turn = turn
+			}
+		}
+	}
+	return steps, byID
+}
+
+func (c *checker) sort(s *step) {
+	if s.ancestors != nil {
+		return
+	}
+	s.ancestors, s.spine = c.newSet(), !s.Gated
+	for _, d := range s.dependencies {
+		c.sort(d)
+		s.ancestors.add(d)
+		s.ancestors.unite(d.ancestors)
+		s.spine = s.spine && d.spine
+	}
+	c.sorted = append(c.sorted, s)
+}
+
+// outermost returns the top-level step that s is, or is inside.
+func (s *step) outermost() *step {
+	for s.loop != nil {
+		s = s.loop
+	}
+	return s
+}
+
+// at returns the place of a field's key, or else of the step.
+func (s *step) at(field string) document.Pos {
+	if m := s.node.Member(field); m != nil {
+		return m.Pos
+	}
+	return s.node.Pos
+}
+
+func (s *step) maySkip() bool { return s.Disabled() || s.SkipWhen != "" || s.Condition != "" }
+
+func ids(steps []*step) []string {
+	names := make([]string, len(steps))
+	for i, s := range steps {
+		names[i] = s.ID
+	}
+	return names
+}
+
+func (c *checker) stepIDs() []string { return ids(c.top) }
+
+func (c *checker) add(f Finding) {
+	if c.counts == nil {
+		c.counts = map[string]int{}
+	}
+	same := f
+	same.Step = "" // an agent or an anchor is one place, however many steps use it
+	if !c.seen[same] && c.counts[f.Severity] < maxFindings {
+		c.seen[same], c.findings = true, append(c.findings, f)
+		c.counts[f.Severity]++
+	}
+}
+
+// report adds a finding. s may be nil.
+func (c *checker) report(severity, code string, s *step, at document.Pos, format string, args ...any) {
+	f := Finding{Code: code, Severity: severity, Message: fmt.Sprintf(format, args...), Line: at.Line, Column: at.Column}
+	if s != nil {
+		f.Step = s.ID
+	}
+	c.add(f)
+}
+
+// line returns a line of the file, counted from 1.
+func (c *checker) line(number int) string {
+	if c.lines == nil {
+		c.lines = strings.Split(document.Text(c.data), "\n")
+	}
+	if number < 1 || number > len(c.lines) {
+		return ""
+	}
+	return c.lines[number-1]
+}
+
+// within returns the place of a piece of a string, or of the string if the
+// file spells that piece otherwise.
+func (c *checker) within(n *document.Node, piece string) document.Pos {
+	if len(c.findings) >= maxFindings {
+		return n.Pos
+	}
+	skip, budget := n.Column-1, 2*len(n.Text)+16
+	for number := n.Line; budget > 0 && (number == n.Line || number <= len(c.lines)); number, skip = number+1, 0 {
+		line := c.line(number)
+		for range skip {
+			_, size := utf8.DecodeRuneInString(line)
+			line = line[size:]
+		}
+		if before, _, found := strings.Cut(line, piece); found && len(strings.TrimSpace(before)) <= budget {
+			return document.Pos{Line: number, Column: skip + utf8.RuneCountInString(before) + 1}
+		}
+		budget -= len(strings.TrimSpace(line)) + 1
+	}
+	return n.Pos
+}

@@ -1,0 +1,119 @@
+package check
+
+import (
+	"errors"
+
+	"github.com/troupe-run/troupe/internal/document"
+	"github.com/troupe-run/troupe/internal/template"
+)
+
+const codeTemplate = "template_syntax"
+
+// use is one template, or one value in a condition.
+type use struct {
+	template.Choice
+	node      *document.Node
+	condition bool
+}
+
+// optional reports whether the author has provided for a missing value.
+func (u use) optional() bool { return u.condition || u.Choice[len(u.Choice)-1].Path == nil }
+
+var (
+	stepTemplates  = []string{"agent_id", "prompt", "system_prompt", "llm_params", "input", "tool_args", "task_payload", "for_each_items"}
+	stepConditions = []string{"skip_when", "condition", "while_condition"}
+	agentTemplates = []string{"instructions", "llm_params"}
+	// plainFields might be taken for templated ones.
+	plainFields = []string{"model", "tool_name", "server", "workflow_id", "output_from", "params"}
+)
+
+func (c *checker) checkTemplates() {
+	c.parsed = map[*document.Node][]use{}
+	for _, agent := range c.agentNodes() {
+		for _, field := range agentTemplates {
+			c.templates(nil, agent.Value.Get(field))
+		}
+		c.checkPlain(nil, agent.Value.Member("model"))
+	}
+	for _, s := range c.all {
+		for _, field := range stepTemplates {
+			c.wire(s, field, c.templates(s, s.node.Get(field)))
+		}
+		for _, field := range stepConditions {
+			c.wire(s, field, c.condition(s, s.node.Get(field)))
+		}
+		for _, field := range agentTemplates {
+			c.wire(s, field, c.templates(s, c.agentNode(s).Get(field)))
+		}
+		for _, field := range plainFields {
+			c.checkPlain(s, s.node.Member(field))
+		}
+	}
+}
+
+func (c *checker) checkPlain(s *step, field *document.Member) {
+	if field != nil && hasTemplate(field.Value) {
+		c.report(Error, codeTemplate, s, field.Pos, "%s takes no template; write the value itself", field.Key)
+	}
+}
+
+// templates parses every string inside n, once however many steps share it.
+func (c *checker) templates(s *step, n *document.Node) []use {
+	uses, done := c.parsed[n]
+	if n == nil || done {
+		return uses
+	}
+	walk(n, func(n *document.Node) {
+		for _, m := range n.Members {
+			if err := template.CheckKey(m.Key); err != nil {
+				c.report(Error, codeTemplate, s, m.Pos, "%v", err)
+			}
+		}
+		if !template.Has(n.Text) {
+			return
+		}
+		parts, err := template.Parse(n.Text)
+		if bad, ok := errors.AsType[*template.SyntaxError](err); ok {
+			c.report(Error, codeTemplate, s, c.within(n, bad.Source), "%v", err)
+		}
+		seen := map[string]bool{}
+		for _, part := range parts {
+			if part.Choice != nil && !seen[part.Text] {
+				seen[part.Text], uses = true, append(uses, use{Choice: part.Choice, node: n})
+			}
+		}
+	})
+	c.parsed[n] = uses
+	return uses
+}
+
+func (c *checker) condition(s *step, n *document.Node) (uses []use) {
+	text, ok := n.AsText()
+	if !ok {
+		return nil
+	}
+	condition, err := template.ParseCondition(text)
+	if err != nil {
+		c.report(Error, codeTemplate, s, n.Pos, "%v", err)
+		return nil
+	}
+	for _, choice := range condition.Choices() {
+		uses = append(uses, use{choice, n, true})
+	}
+	return uses
+}
+
+func walk(n *document.Node, visit func(*document.Node)) {
+	visit(n)
+	for _, item := range n.Items {
+		walk(item, visit)
+	}
+	for _, m := range n.Members {
+		walk(m.Value, visit)
+	}
+}
+
+func hasTemplate(n *document.Node) (found bool) {
+	walk(n, func(n *document.Node) { found = found || template.Has(n.Text) })
+	return found
+}

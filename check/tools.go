@@ -1,0 +1,167 @@
+package check
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/troupe-run/troupe/graph"
+	"github.com/troupe-run/troupe/internal/document"
+	"github.com/troupe-run/troupe/internal/jsonv"
+	"github.com/troupe-run/troupe/internal/schema"
+)
+
+const (
+	codeServer    = "unknown_server"
+	codeTool      = "unknown_tool"
+	codeArguments = "invalid_tool_args"
+	codeApprove   = "approve_matches_no_tool"
+)
+
+func (c *checker) checkTools() {
+	for _, agent := range c.agentNodes() {
+		for _, pattern := range agent.Value.Get("approve").List() {
+			c.checkApprove(pattern, c.graph.Agents[agent.Key].Tools)
+		}
+		for _, pattern := range agent.Value.Get("tools").List() {
+			c.checkPattern(pattern)
+		}
+	}
+	for _, s := range c.all {
+		if s.Type == graph.MCPCall && c.options.Machine != nil && s.ToolName != "" && !s.Disabled() {
+			c.checkCall(s)
+		}
+	}
+}
+
+func (c *checker) servers() []Server {
+	if c.options.Machine == nil {
+		return nil
+	}
+	return c.options.Machine.Servers
+}
+
+func (c *checker) serverNames() (names []string) {
+	for _, server := range c.servers() {
+		names = append(names, server.Name)
+	}
+	return names
+}
+
+// listing returns every "server.tool" that patterns offer. It is complete
+// unless they may offer a tool of a server that was not listed.
+func (c *checker) listing(patterns ...string) (tools []string, complete bool) {
+	complete = true
+	for _, pattern := range patterns {
+		name, _, dotted := strings.Cut(pattern, ".")
+		listed := false
+		for _, server := range c.servers() {
+			if dotted && !graph.MatchTool(name+".*", server.Name, "") {
+				continue
+			}
+			listed, complete = true, complete && server.Tools != nil
+			for _, tool := range slices.Sorted(maps.Keys(server.Tools)) {
+				if graph.MatchTool(pattern, server.Name, tool) {
+					tools = append(tools, server.Name+"."+tool)
+				}
+			}
+		}
+		complete = complete && listed
+	}
+	return tools, complete
+}
+
+func (c *checker) allTools() []string {
+	tools, _ := c.listing("*")
+	return tools
+}
+
+func (c *checker) checkPattern(n *document.Node) {
+	if c.options.Machine == nil {
+		return
+	}
+	name, _, dotted := strings.Cut(n.Text, ".")
+	tools, complete := c.listing(n.Text)
+	switch {
+	case !slices.ContainsFunc(c.servers(), func(s Server) bool { return !dotted || graph.MatchTool(name+".*", s.Name, "") }):
+		c.reportServer(nil, n.Pos, name)
+	case complete && len(tools) == 0:
+		c.report(Error, codeTool, nil, n.Pos, "no configured server has a tool that matches %s%s", document.Quote(n.Text), c.file.Suggest(n.Text, c.allTools))
+	}
+}
+
+func (c *checker) reportServer(s *step, at document.Pos, name string) {
+	c.report(Warning, codeServer, s, at, "this configuration has no server for %s under mcp_servers%s", document.Quote(name), c.file.Suggest(name, c.serverNames))
+}
+
+// checkApprove finds a pattern that guards nothing, so that a misspelt write would run unasked.
+func (c *checker) checkApprove(n *document.Node, patterns []string) {
+	tools, complete := c.listing(patterns...)
+	if !complete {
+		tools = patterns
+		if slices.ContainsFunc(tools, func(p string) bool { return strings.Contains(p, "*") || !strings.Contains(p, ".") }) {
+			return
+		}
+	}
+	if !slices.ContainsFunc(tools, func(name string) bool {
+		server, tool, _ := strings.Cut(name, ".")
+		return graph.MatchTool(n.Text, server, tool)
+	}) {
+		c.report(Warning, codeApprove, nil, n.Pos, "approve names %s, which is none of this agent's tools, so nobody would be asked%s",
+			document.Quote(n.Text), c.file.Suggest(n.Text, func() []string { return tools }))
+	}
+}
+
+// candidates returns the servers that a call may go to.
+func (c *checker) candidates(s *step) []Server {
+	for _, server := range c.servers() {
+		for _, name := range []string{s.Server, s.InstanceID, s.ServerURL} {
+			if name != "" && (name == server.Name || slices.Contains(server.Aliases, name)) {
+				return []Server{server}
+			}
+		}
+	}
+	if s.Server != "" {
+		return nil
+	}
+	return c.servers()
+}
+
+func (c *checker) checkCall(s *step) {
+	servers := c.candidates(s)
+	var owners, tools []string
+	var arguments json.RawMessage
+	for _, server := range servers {
+		if server.Tools == nil {
+			return
+		}
+		tools = append(tools, slices.Sorted(maps.Keys(server.Tools))...)
+		if schema, has := server.Tools[s.ToolName]; has {
+			owners, arguments = append(owners, server.Name), schema
+		}
+	}
+	switch {
+	case len(servers) == 0:
+		c.reportServer(s, s.at("server"), cmp.Or(s.Server, s.ToolName))
+	case len(owners) == 0:
+		c.report(Error, codeTool, s, s.at("tool_name"), "there is no tool %s%s", document.Quote(s.ToolName), c.file.Suggest(s.ToolName, func() []string { return tools }))
+	case len(owners) > 1:
+		c.report(Error, codeTool, s, s.at("tool_name"), "%s each have the tool %s; choose one with server", strings.Join(owners, " and "), document.Quote(s.ToolName))
+	default:
+		c.checkArguments(s, arguments)
+	}
+}
+
+// checkArguments reports the faults that no value of a template could mend.
+func (c *checker) checkArguments(s *step, arguments json.RawMessage) {
+	given := cmp.Or(s.node.Get("tool_args"), &document.Node{Pos: s.at("tool_name"), Kind: document.Object})
+	faults, _ := errors.AsType[schema.Faults](schema.Validate(arguments, jsonv.Value(given.JSON())))
+	for _, fault := range faults {
+		if n := descend(given, fault.Path); fault.Keys || !hasTemplate(n) {
+			c.report(Error, codeArguments, s, n.Pos, "tool_args do not fit %s: %s", document.Quote(s.ToolName), fault)
+		}
+	}
+}

@@ -1,0 +1,216 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/troupe-run/troupe/graph"
+	"github.com/troupe-run/troupe/internal/document"
+)
+
+const (
+	codePath        = "template_unknown_path"
+	codeStepUnknown = "template_unknown_step"
+	codeStepOrder   = "template_step_not_before"
+	codeResultField = "template_unknown_result_field"
+)
+
+// wire checks that each path in a field can have a value when the step reads it.
+func (c *checker) wire(s *step, field string, uses []use) {
+	if c.options.Input != nil {
+		s.uses = append(s.uses, uses...)
+	}
+	for _, u := range uses {
+		for _, term := range u.Choice {
+			if term.Path == nil || c.counts[Error] >= maxFindings {
+				continue
+			}
+			code, problem := c.follow(s, field, term.Path, u.optional())
+			if code == "" {
+				continue
+			}
+			severity := Error
+			if code == codeResultField {
+				severity = Warning
+			}
+			c.report(severity, code, s, c.within(u.node, term.String()), "%s reads %s", field, problem)
+		}
+	}
+}
+
+// follow returns the code of what is wrong with a path, and the problem as it goes on from "… reads".
+func (c *checker) follow(s *step, field string, path []string, optional bool) (code, problem string) {
+	afterBody := field == "while_condition"
+	switch root := path[0]; {
+	case root == "input":
+		return "", ""
+	case root == "run":
+		return key(path, 1, "run_id", "started_at", "external_id", "input")
+	case field == "agent_id":
+		return codePath, document.Quote(root) + ", but sees only the start's input and run"
+	case root == "steps":
+		return c.followStep(s, path, afterBody, optional)
+	case root == "item", root == "index", root == "foreach", root == "body", root == "while":
+		return c.followLoop(s, path, afterBody)
+	case c.byID[root] != nil:
+		return codePath, fmt.Sprintf("%s; a step's result is steps.%s.result", document.Quote(root), root)
+	}
+	roots := []string{"input", "run", "steps", "item", "index", "foreach", "body", "while"}
+	if near := document.Nearest(path[0], roots); near != "" {
+		return key(path, 0, roots...)
+	}
+	return codePath, fmt.Sprintf("%s, which is not input, run, steps or a loop's value; write input.%s for an input, and text in quotes",
+		document.Quote(path[0]), path[0])
+}
+
+// key checks the key at a place in a path, if the path is that long.
+func key(path []string, at int, known ...string) (code, problem string) {
+	if len(path) <= at || slices.Contains(known, path[at]) {
+		return "", ""
+	}
+	owner := "a template"
+	if at > 0 {
+		owner = path[at-1]
+	}
+	return codePath, fmt.Sprintf("%s, which %s does not have%s", document.Quote(path[at]), owner, document.Suggest(path[at], known))
+}
+
+// loops lists the loops whose values a field of s sees, innermost first.
+func loops(s *step, afterBody bool) (around []*step) {
+	if afterBody {
+		around = append(around, s)
+	}
+	for ; s.loop != nil; s = s.loop {
+		around = append(around, s.loop)
+	}
+	return around
+}
+
+func (c *checker) followLoop(s *step, path []string, afterBody bool) (code, problem string) {
+	root, kind := path[0], graph.ForEach
+	if root == "while" {
+		kind = graph.While
+	}
+	around := loops(s, afterBody)
+	i := slices.IndexFunc(around, func(loop *step) bool { return loop.Type == kind || root == "body" })
+	switch {
+	case i < 0 && root == "body":
+		return codePath, "body outside a loop; another step's result is steps.ID.result"
+	case i < 0:
+		return codePath, fmt.Sprintf("%s outside the body of a %s step", root, kind)
+	case root == "foreach":
+		return key(path, 1, "item", "index")
+	case root == "while" && len(path) > 2 && path[1] == "prev":
+		if code, problem = key(path, 2, slices.Sorted(maps.Keys(around[i].body))...); code != "" {
+			code = codeStepUnknown
+		}
+		return code, problem
+	case root == "while":
+		return key(path, 1, "iteration", "prev")
+	case root == "body" && len(path) > 1:
+		target, code, problem := c.reach(s, path[1], afterBody, false)
+		if target != nil && target.loop == nil {
+			return codePath, fmt.Sprintf("%s, which is not in the loop's body; write steps.%[1]s.result", path[1])
+		}
+		return code, problem
+	}
+	return "", ""
+}
+
+func (c *checker) followStep(s *step, path []string, afterBody, optional bool) (code, problem string) {
+	if len(path) == 1 {
+		return "", ""
+	}
+	for _, loop := range loops(s, afterBody) {
+		if loop.ID == path[1] && loop.Type == graph.ForEach && len(path) > 2 && path[2] == "item" {
+			return "", ""
+		}
+	}
+	target, code, problem := c.reach(s, path[1], afterBody, optional)
+	if code != "" || len(path) == 2 {
+		return code, problem
+	}
+	if path[2] != "result" && path[2] != "input" {
+		return codePath, fmt.Sprintf("%s straight from a step; write steps.%s.result.%s", document.Quote(path[2]), path[1], path[2])
+	}
+	if known := c.resultFields(target); known != nil && path[2] == "result" {
+		if code, problem := key(append([]string{"the result of " + path[1]}, path[3:]...), 1, known...); code != "" {
+			return codeResultField, problem
+		}
+	}
+	return "", ""
+}
+
+// reach finds the step that s calls id, and says why it cannot have run before s, if so.
+func (c *checker) reach(s *step, id string, afterBody, optional bool) (target *step, code, problem string) {
+	if afterBody && s.body[id] != nil {
+		return s.body[id], "", ""
+	}
+	for inner := s; inner.loop != nil; inner = inner.loop {
+		if target = inner.loop.body[id]; target == nil {
+			continue
+		}
+		if target.turn < inner.turn || c.tangled {
+			return target, "", ""
+		}
+		return target, codeStepOrder, fmt.Sprintf("%s, which does not run before %s in the body of %s; list it earlier, or add it to depends_on",
+			id, inner.ID, inner.loop.ID)
+	}
+	top := s.outermost()
+	switch target = c.byID[id]; {
+	case target == nil:
+		return nil, codeStepUnknown, fmt.Sprintf("%s, which is no step here%s", document.Quote(id), c.file.Suggest(id, func() []string { return c.visible(s, afterBody) }))
+	case c.tangled || top.ancestors.has(target) || c.mayHaveRun(target, top, optional):
+		return target, "", ""
+	case target == top:
+		return target, codeStepOrder, id + ", which has not finished by then"
+	case target.ancestors.has(top):
+		return target, codeStepOrder, fmt.Sprintf("%s, which runs after %s", id, top.ID)
+	}
+	return target, codeStepOrder, fmt.Sprintf("%s, which may not have run yet; add it to the depends_on of %s", id, top.ID)
+}
+
+// mayHaveRun reports whether an episode's routes can run target before reader.
+// Two steps of the spine race, unless the reader expects to be invited again.
+func (c *checker) mayHaveRun(target, reader *step, optional bool) bool {
+	return c.episode && (optional || target == reader || !target.spine || !reader.spine ||
+		reader.Type == graph.AgentCall || len(reader.InputAllowlist) > 0)
+}
+
+func (c *checker) visible(s *step, afterBody bool) (names []string) {
+	for _, loop := range loops(s, afterBody) {
+		names = append(names, slices.Sorted(maps.Keys(loop.body))...)
+	}
+	return slices.DeleteFunc(append(names, c.stepIDs()...), func(id string) bool { return id == s.ID })
+}
+
+var resultFields = map[graph.Type][]string{
+	graph.AgentCall: {"message", "turn_id", "result"},
+	graph.LLMCall:   {"text", "model", "tokens_in", "tokens_out", "latency_ms"},
+	graph.ForEach:   {"results", "count", "succeeded_count", "failed_count", "max_parallel"},
+	graph.While:     {"last", "last_body", "stopped_reason", "iterations", "iteration_count", "iteration_records", "max_iterations"},
+}
+
+// resultFields lists the keys of a step's result, or nothing if the graph does not fix them.
+func (c *checker) resultFields(s *step) []string {
+	known, schema := slices.Clone(resultFields[s.Type]), s.node.Get("output_schema")
+	if schema == nil && s.Type == graph.AgentCall {
+		agent := c.agentNode(s)
+		if agent == nil {
+			return nil // the configuration may define it
+		}
+		schema = agent.Get("output_schema")
+	}
+	if schema == nil {
+		return known
+	}
+	properties := schema.Get("properties")
+	if properties == nil {
+		return nil
+	}
+	for _, m := range properties.Members {
+		known = append(known, m.Key)
+	}
+	return known
+}

@@ -1,0 +1,14 @@
+name: The report waits for a fact to be checked
+graph: graph.yaml
+replies:
+  benefits: [Jobs resume.]
+  risks: [It adds a database to run.]
+  reviewer:
+    - {message: "Do jobs resume?", handoff: {to: fact_checker}}
+    - Move the long jobs.
+  fact_checker:
+    - {message: They do., handoff: {to: reviewer}}
+expect:
+  status: completed
+  order: [reviewer, fact_checker, reviewer, report]
+  output: {verdict: Move the long jobs.}

@@ -1,0 +1,55 @@
+package project
+
+import (
+	"io/fs"
+	"path"
+
+	"github.com/troupe-run/troupe/examples"
+)
+
+// Template is a starting point for a project. Its files are those of the example with its name.
+type Template struct {
+	Name        string
+	Description string
+	// Graph is the text of its graph.yaml.
+	Graph []byte
+	// Files are the graph, its scenarios and its scripted replies.
+	Files []File
+	// Flags, after "troupe run graph.yaml", run it with no key. They are quoted for a shell.
+	Flags string
+}
+
+// File is one file of a Template.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Templates lists the templates. The first is the default.
+func Templates() []Template {
+	templates := []Template{
+		{Name: "workspace-copilot-session", Description: "A chat with one agent, chosen at the start",
+			Flags: `--message "What can you do?" --replies replies.yaml`},
+		{Name: "mixed-episode-coordinator", Description: "A fixed pipeline, then a coordinator who may call in an analyst",
+			Flags: "--replies replies.yaml"},
+		{Name: "support-desk", Description: "Triage, billing and technical agents, and a refund that needs approval",
+			Flags: `--message "Order A-1001 arrived broken. Please refund it." --replies replies.yaml`},
+		{Name: "approve-then-send", Description: "An email that is drafted, approved by a person and sent once",
+			Flags: "--replies replies.yaml"},
+		{Name: "triage", Description: "A router hands a request to a specialist, and a report closes the episode",
+			Flags: `--message "I was charged twice" --replies replies.yaml`},
+	}
+	for i := range templates {
+		t := &templates[i]
+		// The files are embedded, so reading them cannot fail.
+		entries, _ := fs.ReadDir(examples.Templates, t.Name)
+		for _, entry := range entries {
+			data, _ := fs.ReadFile(examples.Templates, path.Join(t.Name, entry.Name()))
+			t.Files = append(t.Files, File{entry.Name(), data})
+			if entry.Name() == "graph.yaml" {
+				t.Graph = data
+			}
+		}
+	}
+	return templates
+}
