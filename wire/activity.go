@@ -150,9 +150,33 @@ type ToolResult struct {
 	Value json.RawMessage `json:"value,omitempty"`
 	// Error holds the words of a tool that answered with an error.
 	Error string `json:"error,omitempty"`
+	// Idempotent says, beside a Fault, that the tool is known to be safe to repeat.
+	Idempotent bool `json:"idempotent,omitempty"`
 	// NeedsApproval says that nothing was sent: the configuration wants an approval that the request lacks.
 	NeedsApproval bool `json:"needs_approval,omitempty"`
 	// Unsafe says that nothing was sent: the request is a Repeat, and the tool is not known to be idempotent.
 	Unsafe bool   `json:"unsafe,omitempty"`
 	Fault  *Fault `json:"fault,omitempty"`
+}
+
+// PrepareRequest is the first activity of every execution. Start is empty when the run already has a state.
+type PrepareRequest struct {
+	Start json.RawMessage `json:"start,omitempty"`
+}
+
+// Prepared is a checked start, and the worker's settings. Both are recorded in
+// history, so that a later worker with other rules still replays the run.
+type Prepared struct {
+	// Start has its graphs in their normal form, and published ones loaded.
+	Start *Start `json:"start,omitempty"`
+	// Refusal says why the run cannot start.
+	Refusal       string `json:"refusal,omitempty"`
+	Blobs         bool   `json:"blobs,omitempty"`
+	ContinueEvery int    `json:"continue_every,omitempty"`
+}
+
+// Execution names a run, or one of its Temporal executions.
+type Execution struct {
+	RunID     string `json:"run_id"`
+	Execution string `json:"execution,omitempty"`
 }

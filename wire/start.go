@@ -21,7 +21,7 @@ type Start struct {
 	Graphs map[string]json.RawMessage `json:"graphs,omitempty"`
 
 	// Replies are scripted model replies by step, and Tools scripted results by tool.
-	Replies map[string][]json.RawMessage `json:"replies,omitempty"`
+	Replies map[string][]json.RawMessage `json:"replies,omitzero"`
 	Tools   map[string][]json.RawMessage `json:"tools,omitempty"`
 
 	// Parent is set by the engine on a child run.

@@ -1,0 +1,89 @@
+package episode
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/troupe-run/troupe/wire"
+)
+
+// takeControl pauses, resumes or stops the run (F4).
+func (m *Machine) takeControl(payload []byte) *wire.Refusal {
+	var control wire.Control
+	if refused := decodeSignal(wire.SignalControl, payload, &control, `{"command": "pause"}`); refused != nil {
+		return refused
+	}
+	switch {
+	case control.Command != wire.Pause && control.Command != wire.Resume && control.Command != wire.Stop:
+		return malformed(wire.SignalControl, "command must be pause, resume or stop, but is %s", quoted(control.Command))
+	case control.Mode != "" && control.Mode != wire.Graceful && control.Mode != wire.Immediate:
+		return malformed(wire.SignalControl, "mode must be graceful or immediate, but is %s", quoted(control.Mode))
+	case m.Ended() || m.s.Ending != "" && control.Command != wire.Stop:
+		return refusal(wire.RefusedRunEnded, wire.Human, "", "the run has %s, so %s changes nothing", m.s.Ending, control.Command)
+	case control.Command == wire.Stop:
+		m.stop(control.Mode == wire.Graceful)
+	default:
+		m.s.Suspended = control.Command == wire.Pause
+	}
+	return nil
+}
+
+func (m *Machine) stop(graceful bool) {
+	if m.s.Ending == "" {
+		m.s.Ending, m.s.Error = wire.Stopped, nil
+		m.refuseInbox()
+	}
+	m.s.Suspended = false
+	if !graceful {
+		for _, s := range filter(m.s.Steps, (*step).running) {
+			m.cancelTurn(s)
+		}
+	}
+}
+
+// Stop cancels all that runs and ends the run, as Temporal's own cancel does.
+func (m *Machine) Stop(now int64) {
+	if !m.Ended() {
+		m.at(now)
+		m.stop(false)
+		m.advance()
+	}
+}
+
+// Abort fails the run at once, for a cause that lies outside its steps.
+func (m *Machine) Abort(failure wire.Failure, now int64) {
+	if !m.Ended() {
+		m.failRun(&failure)
+		m.Stop(now)
+	}
+}
+
+// Retry gives a failed or stopped run a new attempt. What failed or was
+// cancelled goes on from where it halted, and then what was due starts (F5).
+func (m *Machine) Retry(now int64) error {
+	switch {
+	case m.s.Status != wire.Failed && m.s.Status != wire.Stopped:
+		return fmt.Errorf("the run is %s, and only a failed or stopped run can be retried", m.s.Status)
+	case m.s.Error != nil && m.s.Error.Code == wire.CodeStartRefused:
+		return errors.New("the run never started; correct its graph or input, and start a new run")
+	}
+	m.at(now)
+	m.emit(wire.Event{Type: wire.EventRunRetrying, Label: m.label(), Attempt: m.s.Attempt + 1, NextRunInstanceID: strconv.Itoa(m.s.Attempt + 1)})
+	m.s.Attempt++
+	m.s.Status, m.s.Ending, m.s.Error, m.s.Handoffs, m.s.Outbox = wire.Running, "", nil, 0, nil
+	m.s.ClosedTasks = nil // cancelled tasks open again under their ids
+	for _, s := range m.s.Steps {
+		if s.SkipReason == wire.SkipBlocked && s.due() || s.SkipReason == wire.SkipOutOfScope && !m.s.Closed {
+			s.Status, s.SkipReason = wire.StepPending, ""
+		}
+	}
+	for _, s := range m.s.Steps {
+		if s.Turn != nil {
+			m.markRunning(s)
+			m.revive(s.Turn)
+		}
+	}
+	m.advance()
+	return nil
+}

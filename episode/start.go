@@ -1,0 +1,98 @@
+package episode
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/troupe-run/troupe/graph"
+	"github.com/troupe-run/troupe/internal/jsonv"
+	"github.com/troupe-run/troupe/wire"
+)
+
+// Start begins a run. The start must be prepared: its graph checked and in its
+// normal form. A start that is refused gives a run that has failed.
+func Start(runID string, prepared wire.Prepared, now int64) *Machine {
+	start := cmp.Or(prepared.Start, &wire.Start{})
+	m := &Machine{s: state{
+		Version: stateVersion, RunID: runID, Attempt: 1, StartedAt: now, Status: wire.Running,
+		ExternalID: start.ExternalID, Parent: start.Parent, Blobs: prepared.Blobs,
+		Graph: &graph.Graph{Name: start.Workflow}, GraphVersion: start.Version, Graphs: start.Graphs,
+		Replies: maps.Clone(start.Replies), Tools: maps.Clone(start.Tools),
+	}}
+	m.at(now)
+	refusal := prepared.Refusal
+	if refusal == "" {
+		if err := json.Unmarshal(start.Graph, m.s.Graph); err != nil {
+			m.s.Graph, refusal = &graph.Graph{}, "graph: "+err.Error()
+		}
+	}
+	for range m.s.Graph.Steps {
+		m.s.Steps = append(m.s.Steps, &step{Status: wire.StepPending})
+	}
+	m.link()
+	m.emit(wire.Event{Type: wire.EventRunStarted, Label: m.label()})
+	if refusal == "" {
+		if err := m.open(start); err != nil {
+			refusal = err.Error()
+		}
+	}
+	if refusal != "" {
+		m.failRun(&wire.Failure{Code: wire.CodeStartRefused, Message: jsonv.Clip(refusal, maxFailureBytes)})
+	}
+	m.advance()
+	return m
+}
+
+func (m *Machine) label() string { return cmp.Or(m.s.Graph.Name, "Run") }
+
+// open checks the start's input and, if all of it is good, sets the first scope (S1, G1).
+func (m *Machine) open(start *wire.Start) error {
+	if err := m.takePayload(start.TriggerPayload); err != nil {
+		return err
+	}
+	first := &grant{Steps: map[string]json.RawMessage{}}
+	for _, id := range slices.Sorted(maps.Keys(start.TriggerSteps)) {
+		raw := start.TriggerSteps[id]
+		refusal := m.checkInput(id, raw)
+		if s := m.byID[id]; s == nil || s.def.Gated {
+			refusal = m.checkInvitation(wire.Human, id, raw)
+			first.Steps[id] = raw
+		}
+		if refusal != nil {
+			m.refuse(*refusal)
+			return errors.New("trigger_steps: " + refusal.Message)
+		}
+	}
+	for _, s := range m.s.Steps {
+		s.Start = newValue(start.TriggerSteps[s.def.ID])
+		s.Overlay = s.Start
+		if message, ok := messageIn(s.Start.json()); ok {
+			m.see(message.ID)
+		}
+		if !m.episode || !s.def.Gated && len(s.deps) == 0 {
+			m.enter(s, causes{startCause})
+		}
+	}
+	if len(first.Steps) > 0 {
+		m.admit(first)
+	}
+	return nil
+}
+
+func (m *Machine) takePayload(raw json.RawMessage) error {
+	payload := newValue(raw)
+	if payload != nil && payload.object() == nil {
+		return fmt.Errorf(`trigger_payload must be an object such as {"name": "value"}, but is %s`, brief(payload.plain()))
+	}
+	m.s.Payload = payload
+	if schema := m.s.Graph.InputSchema; schema != nil {
+		if err := graph.Validate(schema, merged(m.params, payload)); err != nil {
+			return fmt.Errorf("trigger_payload does not fit the graph's input_schema: %w", err)
+		}
+	}
+	return nil
+}
