@@ -1,0 +1,130 @@
+package announce
+
+import (
+	"container/heap"
+	"slices"
+)
+
+// runUntil fires timers and delivers entries in order of time. Timers go
+// first, so that all that falls due together is queued before any is spoken.
+func (r *Runtime) runUntil(limit int64) {
+	for limit >= r.now {
+		i, at, ok := r.nextEntry()
+		switch {
+		case len(r.timers) > 0 && r.timers[0].due <= limit && (!ok || r.timers[0].due <= at):
+			t := heap.Pop(&r.timers).(*timer)
+			r.now = max(r.now, t.due)
+			t.fire()
+		case ok && at <= limit:
+			r.now = at
+			r.deliver(i)
+		default:
+			return
+		}
+	}
+}
+
+// nextEntry finds the entry to be delivered next, and when.
+func (r *Runtime) nextEntry() (index int, at int64, ok bool) {
+	for i, e := range r.queue {
+		due := max(e.due, r.now)
+		if e.channel == Polite {
+			due = max(due, r.politeFrom)
+		}
+		if !ok || due < at || due == at && e.channel == Assertive && r.queue[index].channel == Polite {
+			index, at, ok = i, due, true
+		}
+	}
+	return index, at, ok
+}
+
+func (r *Runtime) deliver(i int) {
+	e := r.queue[i]
+	spoken := e.notes[:1]
+	text := spoken[0].text
+	if e.size() > few {
+		spoken, text = e.notes, r.crowdWords(e)
+		r.formCohort(e)
+	}
+	if e.notes = e.notes[len(spoken):]; len(e.notes) == 0 {
+		r.queue = slices.Delete(r.queue, i, i+1)
+	}
+	var seq int64
+	for _, n := range spoken {
+		seq = max(seq, n.seq)
+		n.owner.lastText, n.owner.lastAt = "", r.now
+		if e.topic != aSentence {
+			n.owner.lastText = n.text
+		}
+		n.owner.startSpoken = n.owner.startSpoken || e.topic == aStepStart
+	}
+	switch owner := spoken[0].owner; {
+	case e.topic == aReplyEnd:
+		owner.scope.story.boundary = true
+	case e.topic == aSentence:
+		if name := owner.reply.speaker; name != r.speaker && name != "" {
+			text = name + ": " + text
+		}
+		r.speaker, owner.reply.spoken = owner.reply.speaker, true
+	}
+	if e.channel == Polite {
+		r.politeFrom = r.now + r.policy.MinimumGapMs
+	}
+	if !r.muted {
+		r.emit(Output{Kind: KindAnnouncement, At: r.now, Channel: e.channel, Text: text, Seq: seq})
+	}
+}
+
+type timer struct {
+	due, order int64
+	// index is the timer's place in the heap, or -1 once it has left.
+	index int
+	fire  func()
+}
+
+func (r *Runtime) after(delay int64, fire func()) *timer {
+	if r.muted {
+		return nil
+	}
+	r.armed++
+	t := &timer{due: r.now + delay, order: r.armed, fire: fire}
+	heap.Push(&r.timers, t)
+	return t
+}
+
+// stop reports whether the timer had still to fire.
+func (r *Runtime) stop(t *timer) bool {
+	if t == nil || t.index < 0 {
+		return false
+	}
+	heap.Remove(&r.timers, t.index)
+	return true
+}
+
+// timers implements heap.Interface.
+type timers []*timer
+
+func (h timers) Len() int { return len(h) }
+
+func (h timers) Less(i, j int) bool {
+	return h[i].due < h[j].due || h[i].due == h[j].due && h[i].order < h[j].order
+}
+
+func (h timers) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *timers) Push(x any) {
+	t := x.(*timer)
+	t.index = len(*h)
+	*h = append(*h, t)
+}
+
+func (h *timers) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	t.index = -1
+	return t
+}

@@ -1,0 +1,30 @@
+package announce
+
+import (
+	"cmp"
+
+	"github.com/troupe-run/troupe/wire"
+)
+
+// ask speaks a request, however deep it is and whatever the policy.
+func (r *Runtime) ask(n *node) {
+	text, channel := "Input needed: ", Polite
+	if n.family == approvals {
+		text = "Approval needed: "
+	}
+	if n.urgent {
+		channel = Assertive
+	}
+	r.tell(n, wire.AwaitingHuman)
+	r.post(note{n, sentence(text + n.label), n.seq}, aRequest, channel)
+}
+
+func (r *Runtime) answered(n *node, e *wire.Event) {
+	r.drop(n, "the request has been answered", aRequest)
+	if e.Announcement != "" {
+		r.say(n, aRemark, Polite, wording(e, ""))
+		return
+	}
+	outcome := map[string]string{"approved": "Approved", "rejected": "Rejected", "timeout": "Timed out", "cancelled": "Cancelled"}[e.Outcome]
+	r.say(n, anAnswer, Polite, sentence(cmp.Or(outcome, "Answered")+": "+n.label))
+}

@@ -1,0 +1,175 @@
+package announce
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/troupe-run/troupe/wire"
+)
+
+// A reply is the text of one attempt of a response.
+type reply struct {
+	speaker  string
+	internal bool
+	// pending is the streamed text that is not yet queued, and heard what is.
+	pending []byte
+	heard   fingerprint
+	// mayBreak is set when pending holds something that can end a sentence.
+	mayBreak bool
+	// spoken is set once any of it has been delivered.
+	spoken bool
+}
+
+const (
+	// maxHeld is how much text waits for its response to complete.
+	maxHeld = 64 << 10
+	// maxSentence is how much waits for the end of a sentence.
+	maxSentence = 2 << 10
+)
+
+func (r *Runtime) hearsResponse(n *node) bool {
+	return r.hears(n) && (!n.reply.internal || r.policy.Text.AnnounceInternal)
+}
+
+const quietResponse = "the response is internal or nested"
+
+func (r *Runtime) responseStarted(n *node, e *wire.Event) {
+	n.reply.speaker, n.reply.internal = labelOf(e, ""), e.Internal
+	if r.hearsResponse(n) && r.policy.AnnounceResponseStarted {
+		r.say(n, aRemark, Polite, "Response started.")
+	} else {
+		r.silent("announceResponseStarted, or " + quietResponse)
+	}
+}
+
+func (r *Runtime) delta(n *node, text string) {
+	if !r.hearsResponse(n) || r.policy.Text.Strategy == levelSilent || n.adopted {
+		r.silent("text.strategy, or " + quietResponse)
+		return
+	}
+	p := n.reply
+	p.pending = append(p.pending, text...)
+	p.mayBreak = p.mayBreak || strings.ContainsFunc(text, endsSentence)
+	limit, cut := maxHeld, 0
+	if r.policy.Text.Strategy == bySentence {
+		limit = maxSentence
+	}
+	if p.mayBreak && (limit == maxSentence || len(p.pending) > limit) {
+		cut = wholeSentences(string(p.pending))
+	}
+	if len(p.pending)-cut > limit {
+		cut += wholeWords(p.pending[cut:])
+	}
+	if cut > 0 {
+		chunk := string(p.pending[:cut])
+		p.pending = append([]byte(nil), p.pending[cut:]...)
+		p.mayBreak = strings.ContainsFunc(string(p.pending), endsSentence)
+		p.heard.add(chunk)
+		r.read(n, chunk)
+	}
+}
+
+// read queues text as the strategy says: in one piece or by sentences.
+func (r *Runtime) read(n *node, markdown string) {
+	if r.muted {
+		return
+	}
+	text := withoutMarks(markdown)
+	switch r.policy.Text.Strategy {
+	case byCompletion:
+		if text = strings.Join(strings.Fields(text), " "); text != "" {
+			r.say(n, aSentence, Polite, text)
+		}
+	case bySentence:
+		for s := range sentencesOf(text) {
+			r.say(n, aSentence, Polite, s)
+		}
+	}
+}
+
+func (r *Runtime) responseEnded(n *node, s status, e *wire.Event) {
+	p := n.reply
+	if s == completed && (e.Internal || e.Text != "") {
+		p.internal = e.Internal
+	}
+	p.speaker = labelOf(e, p.speaker)
+	if s != completed || !r.hearsResponse(n) {
+		r.drop(n, "the text is not a reply", aSentence)
+	}
+	switch {
+	case !r.hearsResponse(n):
+		r.silent(quietResponse)
+	case s == failed && e.Announcement != "":
+		r.alarm(n, aRemark, wording(e, ""))
+	case s == failed:
+		r.alarm(n, aReplyFailure, "Response failed.")
+	case s == interrupted:
+		r.say(n, aRemark, Polite, wording(e, "Response interrupted."))
+	default:
+		r.readRest(n, e)
+		r.responseCompleted(n, e)
+	}
+}
+
+// readRest reads what the deltas left. The whole text, where an event has it,
+// is the truth: deltas can be lost.
+func (r *Runtime) readRest(n *node, e *wire.Event) {
+	p := n.reply
+	rest, continues := p.heard.cutFrom(e.Text)
+	switch {
+	case e.Text == "", e.Truncated && !continues:
+		rest = string(p.pending)
+	case !continues:
+		r.drop(n, "the final text differs", aSentence)
+		if rest = e.Text; p.spoken {
+			r.say(n, aSentence, Polite, "Correction:")
+		}
+	}
+	r.read(n, rest)
+	if e.Truncated && continues {
+		r.read(n, "The reply is cut short here.")
+	}
+}
+
+func (r *Runtime) responseCompleted(n *node, e *wire.Event) {
+	said := r.policy.Text.Strategy != levelSilent && (e.Text != "" || n.reply.heard.size > 0 || len(n.reply.pending) > 0)
+	if !n.reply.internal && (said || r.policy.AnnounceResponseCompleted) {
+		r.tell(n, wire.AwaitingChat)
+	}
+	if r.policy.AnnounceResponseCompleted {
+		r.say(n, aReplyEnd, Polite, wording(e, "Response complete."))
+	} else {
+		r.silent("announceResponseCompleted")
+	}
+}
+
+// A fingerprint stands for text of any length, its white space aside.
+type fingerprint struct {
+	size int
+	hash uint64
+}
+
+func (f *fingerprint) add(text string) {
+	for _, c := range text {
+		f.addRune(c)
+	}
+}
+
+func (f *fingerprint) addRune(c rune) {
+	const fnvPrime = 1099511628211
+	if !unicode.IsSpace(c) {
+		f.size, f.hash = f.size+1, (f.hash^uint64(c))*fnvPrime
+	}
+}
+
+// cutFrom is strings.CutPrefix for the text that f stands for.
+func (f fingerprint) cutFrom(text string) (rest string, found bool) {
+	var seen fingerprint
+	for i, c := range text {
+		if seen.size == f.size {
+			return text[i:], seen == f
+		}
+		seen.addRune(c)
+	}
+	return "", seen == f
+}

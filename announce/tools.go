@@ -1,0 +1,39 @@
+package announce
+
+import "github.com/troupe-run/troupe/wire"
+
+func (r *Runtime) toolStarted(n *node) {
+	if r.hears(n) && r.policy.Tools.AnnounceStart {
+		r.startIfSlow(n, aToolStart, r.policy.Tools.AnnounceStartAfterMs)
+	} else {
+		r.silent("tools.announceStart, or the work is quiet")
+	}
+}
+
+// toolProgress also covers a tool's retry, which has no event of its own.
+func (r *Runtime) toolProgress(n *node, e *wire.Event) {
+	if e.Attempt > 1 && r.hears(n) && r.policy.AnnounceRetry {
+		r.say(n, aRetry, Polite, retryWords(n.label, e.Attempt))
+	} else {
+		r.progress(n, e, r.hears(n) && r.policy.Tools.AnnounceProgress)
+	}
+}
+
+func (r *Runtime) toolEnded(n *node, s status, e *wire.Event) {
+	switch summary := oneLine(e.Summary, maxRemark); {
+	case !r.hears(n), s == completed && !r.policy.Tools.AnnounceCompletion:
+		r.silent("tools.announceCompletion, or the work is quiet")
+	case s == failed && e.Announcement != "":
+		r.alarm(n, aRemark, wording(e, ""))
+	case s == failed:
+		r.alarm(n, aToolFailure, n.label+" failed.")
+	case e.Announcement != "":
+		r.say(n, aRemark, Polite, wording(e, ""))
+	case n.cohort != nil:
+		r.silent("summed up with its siblings")
+	case summary != "":
+		r.say(n, aToolEnd, Polite, n.label+" complete. "+sentence(summary))
+	default:
+		r.say(n, aToolEnd, Polite, n.label+" complete.")
+	}
+}

@@ -1,0 +1,81 @@
+package announce
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/troupe-run/troupe/wire"
+)
+
+const maxLine = 4 << 20
+
+// Transcribe reads events as JSON Lines, with their times as the clock, and
+// at the end lets the timers run out. A line that is at fault gives a
+// diagnostic with its number, and the rest is read. The error is the reader's.
+func Transcribe(events io.Reader, p Policy, emit func(Output)) error {
+	number := 0
+	r := New(p, func(o Output) {
+		if o.Reason.Fault() {
+			o.Line = number
+		}
+		emit(o)
+	})
+	defer r.runUntil(math.MaxInt64)
+	lines := bufio.NewReaderSize(events, maxLine)
+	for {
+		number++
+		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			r.diagnose(InvalidEvent, "the line is longer than 4 MiB", 0)
+			for errors.Is(err, bufio.ErrBufferFull) {
+				_, err = lines.ReadSlice('\n')
+			}
+		} else {
+			r.dispatchLine(line)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("reading line %d: %w", number, err)
+		}
+	}
+}
+
+// foreignEvent allows what other sources write: a fraction of a millisecond,
+// and an error of any shape.
+type foreignEvent struct {
+	wire.Event
+	At    float64         `json:"at"`
+	Error json.RawMessage `json:"error"`
+}
+
+func (r *Runtime) dispatchLine(line []byte) {
+	line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+	if len(line) == 0 {
+		return
+	}
+	var e foreignEvent
+	if err := json.Unmarshal(line, &e); err != nil {
+		r.diagnose(InvalidEvent, explain(err), 0)
+		return
+	}
+	e.Event.At = int64(min(max(e.At, -1), 2*maxTime))
+	r.Dispatch(e.Event)
+}
+
+func explain(err error) string {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case !ok:
+		return "not JSON: " + err.Error()
+	case mismatch.Field == "":
+		return "an event is a JSON object, not " + mismatch.Value
+	}
+	return fmt.Sprintf("%s cannot be %.40s", bytes.TrimPrefix([]byte(mismatch.Field), []byte("Event.")), mismatch.Value)
+}
