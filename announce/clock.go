@@ -26,15 +26,19 @@ func (r *Runtime) runUntil(limit int64) {
 
 // nextEntry finds the entry to be delivered next, and when.
 func (r *Runtime) nextEntry() (index int, at int64, ok bool) {
+	urgent, soonest := false, max(r.now, r.politeFrom)
 	for i, e := range r.queue {
-		due := max(e.due, r.now)
-		if e.channel == Polite {
-			due = max(due, r.politeFrom)
+		due := max(e.due, soonest)
+		if e.channel == Assertive {
+			urgent, due = true, max(e.due, r.now)
+		} else if !r.urgent && due == soonest {
+			return i, due, true
 		}
 		if !ok || due < at || due == at && e.channel == Assertive && r.queue[index].channel == Polite {
 			index, at, ok = i, due, true
 		}
 	}
+	r.urgent = urgent
 	return index, at, ok
 }
 

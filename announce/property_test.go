@@ -193,3 +193,17 @@ func TestHowTextIsSplitIntoDeltasDoesNotChangeItsSentences(t *testing.T) {
 		require.Equal(t, want, sentences(func() int { return 1 + random.IntN(9) }), "seed %d", seed)
 	}
 }
+
+func FuzzTranscribe(f *testing.F) {
+	f.Add(`{"type":"response.started","responseId":"m"}
+{"type":"response.text.delta","at":1.5,"responseId":"m","delta":"1. **a** [b](c). D\n| e"}
+{"type":"response.completed","at":9,"responseId":"m","text":"\u00e9_","error":{"a":[]}}`)
+	f.Add(`{"type":"gap"}
+{"type":"step.failed","runId":"r","stepId":"].a[1].b","item":1,"progress":0}`)
+	f.Fuzz(func(t *testing.T, input string) {
+		require.NoError(t, announce.Transcribe(strings.NewReader(input), policy(t, "verbose", ""), func(o announce.Output) {
+			require.NotEqual(t, o.Text == "", o.Reason == "", "%+v", o)
+			require.Equal(t, o.Reason.Fault(), o.Line > 0)
+		}))
+	})
+}

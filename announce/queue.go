@@ -62,7 +62,9 @@ type schedule struct {
 	armed  int64
 	// politeFrom is the earliest time for the next polite announcement.
 	politeFrom int64
-	speaker    string
+	// urgent is set while the queue may hold an assertive entry.
+	urgent  bool
+	speaker string
 }
 
 func (r *Runtime) say(owner *node, t topic, c Channel, text string) {
@@ -77,6 +79,7 @@ func (r *Runtime) post(n note, t topic, c Channel) {
 		r.diagnose(PolicySilent, "dedupeWindowMs", n.seq)
 		return
 	}
+	n.owner.posted |= 1 << t
 	e := &entry{topic: t, channel: c, due: r.now, notes: []note{n}}
 	if t.shared() {
 		e.group = n.owner.parent
@@ -91,7 +94,7 @@ func (r *Runtime) post(n note, t topic, c Channel) {
 		r.release()
 	}
 	if len(r.queue) < r.policy.MaxQueueSize || r.makeRoom(e) {
-		r.queue = append(r.queue, e)
+		r.queue, r.urgent = append(r.queue, e), r.urgent || c == Assertive
 	}
 }
 
@@ -203,10 +206,12 @@ func (r *Runtime) withdraw(reason Reason, why string, topics func(topic) bool, m
 }
 
 // drop withdraws a node's own notes on some topics.
-func (r *Runtime) drop(n *node, why string, topics ...topic) bool {
-	return r.withdraw(PolicySilent, why,
-		func(t topic) bool { return slices.Contains(topics, t) },
-		func(owner *node) bool { return owner == n })
+func (r *Runtime) drop(n *node, why string, topics ...topic) {
+	if slices.ContainsFunc(topics, func(t topic) bool { return n.posted&(1<<t) != 0 }) {
+		r.withdraw(PolicySilent, why,
+			func(t topic) bool { return slices.Contains(topics, t) },
+			func(owner *node) bool { return owner == n })
+	}
 }
 
 // dropOutdated withdraws what an ending makes untrue. A failure jumps the

@@ -84,6 +84,8 @@ type voice struct {
 	cohort      *cohort
 	bursts      map[topic]*burst
 	startSpoken bool
+	// posted has a bit for each topic that has been queued, to spare most endings a search.
+	posted uint32
 	// alarmed is set when a child's failure has interrupted the listener.
 	alarmed  bool
 	lastText string

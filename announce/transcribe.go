@@ -9,10 +9,15 @@ import (
 	"io"
 	"math"
 
+	quickjson "github.com/segmentio/encoding/json"
+
 	"github.com/troupe-run/troupe/wire"
 )
 
-const maxLine = 4 << 20
+const (
+	maxLine      = 4 << 20
+	maxQuickLine = 4 << 10
+)
 
 // Transcribe reads events as JSON Lines, with their times as the clock, and
 // at the end lets the timers run out. A line that is at fault gives a
@@ -61,9 +66,13 @@ func (r *Runtime) dispatchLine(line []byte) {
 		return
 	}
 	var e foreignEvent
-	if err := json.Unmarshal(line, &e); err != nil {
-		r.diagnose(InvalidEvent, explain(err), 0)
-		return
+	// The quick decoder takes the usual line. The standard one limits nesting and explains faults.
+	if len(line) > maxQuickLine || quickjson.Unmarshal(line, &e) != nil {
+		e = foreignEvent{}
+		if err := json.Unmarshal(line, &e); err != nil {
+			r.diagnose(InvalidEvent, explain(err), 0)
+			return
+		}
 	}
 	e.Event.At = int64(min(max(e.At, -1), 2*maxTime))
 	r.Dispatch(e.Event)
