@@ -112,10 +112,13 @@ func (m *Machine) drop(c *call) {
 	c.frame.Calls = slices.DeleteFunc(c.frame.Calls, func(other *call) bool { return other == c })
 }
 
+// HasNext reports whether Next may have a call.
+func (m *Machine) HasNext() bool { return len(m.s.Outbox) > 0 && !m.s.Suspended }
+
 // Next returns the next call to make, if there is one and the run is not held.
 // Calls that the caller does not take stay in the state.
 func (m *Machine) Next() (Command, bool) {
-	for len(m.s.Outbox) > 0 && !m.s.Suspended {
+	for m.HasNext() {
 		c := m.calls[m.s.Outbox[0]]
 		m.s.Outbox = m.s.Outbox[1:]
 		if c != nil && c.Phase == queued {

@@ -2,7 +2,6 @@ package episode
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/troupe-run/troupe/wire"
@@ -62,9 +61,11 @@ func (m *Machine) Abort(failure wire.Failure, now int64) {
 // Retry gives a failed or stopped run a new attempt. What failed or was
 // cancelled goes on from where it halted, and then what was due starts (F5).
 func (m *Machine) Retry(now int64) error {
+	m.Stop(now) // a run that Temporal terminated never got to end
+	m.notices = nil
 	switch {
-	case m.s.Status != wire.Failed && m.s.Status != wire.Stopped:
-		return fmt.Errorf("the run is %s, and only a failed or stopped run can be retried", m.s.Status)
+	case m.s.Status == wire.Completed:
+		return errors.New("the run has completed, and only a failed or stopped run can be retried")
 	case m.s.Error != nil && m.s.Error.Code == wire.CodeStartRefused:
 		return errors.New("the run never started; correct its graph or input, and start a new run")
 	}

@@ -13,21 +13,24 @@ import (
 	"github.com/troupe-run/troupe/wire"
 )
 
-// Start begins a run. The start must be prepared: its graph checked and in its
-// normal form. A start that is refused gives a run that has failed.
-func Start(runID string, prepared wire.Prepared, now int64) *Machine {
-	start := cmp.Or(prepared.Start, &wire.Start{})
+// Start begins a run from its input and the graphs that were prepared from
+// that. A start that is refused gives a run that has failed.
+func Start(runID string, input json.RawMessage, prepared wire.Prepared, blobs bool, now int64) *Machine {
+	start := &wire.Start{}
+	_ = json.Unmarshal(input, start) // a bad input has a refusal, and what can be read of it tells the parent
+	graphs := cmp.Or(prepared.Start, &wire.Start{})
+	start.Graph, start.Graphs, start.Workflow, start.Version = graphs.Graph, graphs.Graphs, graphs.Workflow, graphs.Version
 	m := &Machine{s: state{
 		Version: stateVersion, RunID: runID, Attempt: 1, StartedAt: now, Status: wire.Running,
-		ExternalID: start.ExternalID, Parent: start.Parent, Blobs: prepared.Blobs,
+		ExternalID: start.ExternalID, Parent: start.Parent, Blobs: blobs,
 		Graph: &graph.Graph{Name: start.Workflow}, GraphVersion: start.Version, Graphs: start.Graphs,
-		Replies: maps.Clone(start.Replies), Tools: maps.Clone(start.Tools),
+		Replies: start.Replies, Tools: start.Tools,
 	}}
 	m.at(now)
-	refusal := prepared.Refusal
-	if refusal == "" {
+	refused := prepared.Refusal
+	if refused == nil {
 		if err := json.Unmarshal(start.Graph, m.s.Graph); err != nil {
-			m.s.Graph, refusal = &graph.Graph{}, "graph: "+err.Error()
+			m.s.Graph, refused = &graph.Graph{}, startRefused(fmt.Errorf("graph: %w", err))
 		}
 	}
 	for range m.s.Graph.Steps {
@@ -35,16 +38,21 @@ func Start(runID string, prepared wire.Prepared, now int64) *Machine {
 	}
 	m.link()
 	m.emit(wire.Event{Type: wire.EventRunStarted, Label: m.label()})
-	if refusal == "" {
-		if err := m.open(start); err != nil {
-			refusal = err.Error()
-		}
+	if refused == nil {
+		refused = startRefused(m.open(start))
 	}
-	if refusal != "" {
-		m.failRun(&wire.Failure{Code: wire.CodeStartRefused, Message: jsonv.Clip(refusal, maxFailureBytes)})
+	if refused != nil {
+		m.failRun(&wire.Failure{Code: refused.Code, Message: jsonv.Clip(refused.Message, maxFailureBytes)})
 	}
 	m.advance()
 	return m
+}
+
+func startRefused(err error) *wire.Failure {
+	if err == nil {
+		return nil
+	}
+	return &wire.Failure{Code: wire.CodeStartRefused, Message: err.Error()}
 }
 
 func (m *Machine) label() string { return cmp.Or(m.s.Graph.Name, "Run") }

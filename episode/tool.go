@@ -1,6 +1,7 @@
 package episode
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -146,6 +147,9 @@ func textForModel(result json.RawMessage) string {
 	}
 	if len(result) == 0 {
 		return "{}"
+	}
+	if bytes.Contains(result, []byte(`\u00`)) { // Temporal's converter escapes <, > and &
+		return string(jsonv.Encode(jsonv.Value(result)))
 	}
 	return string(result)
 }

@@ -159,20 +159,13 @@ type ToolResult struct {
 	Fault  *Fault `json:"fault,omitempty"`
 }
 
-// PrepareRequest is the first activity of every execution. Start is empty when the run already has a state.
-type PrepareRequest struct {
-	Start json.RawMessage `json:"start,omitempty"`
-}
-
-// Prepared is a checked start, and the worker's settings. Both are recorded in
-// history, so that a later worker with other rules still replays the run.
+// Prepared is a checked start. It is recorded in history, so that a later
+// worker with stricter checks still replays the run.
 type Prepared struct {
 	// Start has its graphs in their normal form, and published ones loaded.
 	Start *Start `json:"start,omitempty"`
 	// Refusal says why the run cannot start.
-	Refusal       string `json:"refusal,omitempty"`
-	Blobs         bool   `json:"blobs,omitempty"`
-	ContinueEvery int    `json:"continue_every,omitempty"`
+	Refusal *Failure `json:"refusal,omitempty"`
 }
 
 // Execution names a run, or one of its Temporal executions.

@@ -3,6 +3,8 @@ package wire
 // After is the argument of the events and messages queries.
 type After struct {
 	After int64 `json:"after"`
+	// MessageID keeps a page of messages to one message and its replies.
+	MessageID string `json:"message_id,omitempty"`
 }
 
 // Page is a part of a run's events or messages, in the order of their seq.

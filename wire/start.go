@@ -69,6 +69,8 @@ type TaskAnswer struct {
 type Control struct {
 	Command string `json:"command"`
 	Mode    string `json:"mode,omitempty"`
+	// MessageID is copied to the refusal, if there is one.
+	MessageID string `json:"message_id,omitempty"`
 }
 
 // Commands and modes of a Control.

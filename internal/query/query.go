@@ -1,0 +1,45 @@
+// Package query reads what a run keeps in workflow memory.
+package query
+
+import (
+	"context"
+	"encoding/json"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/troupe-run/troupe/wire"
+)
+
+// Func sends one query, and decodes its answer.
+type Func func(ctx context.Context, name string, arg, into any) error
+
+// Of queries one execution of a run, or with none named its latest.
+func Of(c client.Client, run wire.Execution) Func {
+	return func(ctx context.Context, name string, arg, into any) error {
+		answer, err := c.QueryWorkflow(ctx, run.RunID, run.Execution, name, arg)
+		if err != nil {
+			return err
+		}
+		return answer.Get(into)
+	}
+}
+
+// Document reads a whole document, chunk by chunk, and decodes it.
+func (ask Func) Document(ctx context.Context, name string, into any) error {
+	var data []byte
+	request := wire.ChunkRequest{Name: name}
+	for {
+		var chunk wire.Chunk
+		if err := ask(ctx, wire.QueryDocument, request, &chunk); err != nil {
+			return err
+		}
+		if chunk.Digest != request.Digest {
+			data = nil // the document has changed, and this is its first chunk
+		}
+		data = append(data, chunk.Data...)
+		if len(data) >= chunk.Size {
+			return json.Unmarshal(data, into)
+		}
+		request.Offset, request.Digest = len(data), chunk.Digest
+	}
+}

@@ -1,0 +1,86 @@
+package workflows
+
+import (
+	"fmt"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/troupe-run/troupe/episode"
+	"github.com/troupe-run/troupe/wire"
+)
+
+// startChild starts a child that outlives this execution, since the parent may continue as new.
+func (r *run) startChild(cmd episode.Command, result *episode.Result) {
+	id := cmd.StartChild.RunID
+	input, ok := r.sized(cmd.StartChild.Start, result)
+	if !ok {
+		return
+	}
+	options := workflow.ChildWorkflowOptions{
+		WorkflowID: id, ParentClosePolicy: enumspb.PARENT_CLOSE_POLICY_ABANDON, WorkflowTaskTimeout: taskTimeout,
+		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE, StaticSummary: summaryOf(cmd),
+	}
+	child := workflow.ExecuteChildWorkflow(workflow.WithChildOptions(r.ctx, options), wire.WorkflowType, input)
+	complete := r.completes(result, nil)
+	r.await(childStart, child.GetChildWorkflowExecution(), func(f workflow.Future) {
+		complete(f)
+		r.await(childEnd, child, func(workflow.Future) {
+			r.takeSignals() // its report comes first
+			r.machine.ChildClosed(id, r.now())
+		})
+	})
+}
+
+// sendNotices signals child runs, once those that are starting can be signalled.
+func (r *run) sendNotices() {
+	r.notices = append(r.notices, r.machine.Notices()...)
+	if r.count(childStart) > 0 {
+		return
+	}
+	for _, notice := range r.notices {
+		if notice.Forward != nil {
+			r.signal(notice.Forward.RunID, wire.SignalTaskAnswer, notice.Forward.Answer, func() {})
+		} else {
+			r.signal(notice.CancelChild, wire.SignalControl, wire.Control{Command: wire.Stop}, func() {})
+		}
+	}
+	r.notices = nil
+}
+
+// signal can fail only because the other run has ended, and then nothing is lost.
+func (r *run) signal(runID, name string, payload any, then func()) {
+	r.await(signalOut, workflow.SignalExternalWorkflow(r.ctx, runID, "", name, payload), func(workflow.Future) { then() })
+}
+
+// report tells the parent of a change. Reports go one at a time, which keeps them in order.
+func (r *run) report() {
+	if r.machine.Parent() == "" || r.reporting {
+		return
+	}
+	report := r.machine.Report()
+	news := ""
+	if report.Status != wire.Running || len(report.Tasks) > 0 {
+		news = fmt.Sprint(report.Status, report.Detail)
+	}
+	for _, task := range report.Tasks {
+		news += " " + task.TaskID
+	}
+	if news != r.reported {
+		r.reported, r.reporting = news, true
+		r.signal(r.machine.Parent(), wire.SignalChildReport, report, func() { r.reporting = false })
+	}
+}
+
+// publish shows the run's status where it can be read without a query: in lists, in Temporal's UI, and to its parent.
+func (r *run) publish() {
+	summary, detail := r.machine.Summary()
+	workflow.SetCurrentDetails(r.ctx, detail)
+	if summary != r.summary {
+		r.summary = summary
+		if err := workflow.UpsertMemo(r.ctx, map[string]any{wire.MemoKey: summary}); err != nil {
+			workflow.GetLogger(r.ctx).Warn("the run's entry in lists is out of date", "error", err)
+		}
+	}
+	r.report()
+}

@@ -1,0 +1,161 @@
+// Package workflows runs package episode inside Temporal: it performs the
+// machine's commands, feeds back their results and the signals, answers
+// queries, and carries the state across continue-as-new.
+//
+// Runs in flight replay this code and the machine's. Guard any change to the
+// commands that either gives with workflow.GetVersion.
+//
+// This package serves the engine. Programs use package troupe or engine.
+package workflows
+
+import (
+	"encoding/json"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/troupe-run/troupe/episode"
+	"github.com/troupe-run/troupe/wire"
+)
+
+// Settings are a worker's. Each execution records them as it starts, so that a
+// worker with other settings replays it alike.
+type Settings struct {
+	Blobs bool `json:"blobs,omitempty"`
+	// ContinueEvery forces continue-as-new after that many signals, results and timers.
+	ContinueEvery int `json:"continue_every,omitempty"`
+	// Ordered says that the worker has the Interceptor. The workflow sets it.
+	Ordered bool `json:"ordered,omitempty"`
+}
+
+// run is one execution of the Episode workflow.
+type run struct {
+	// ctx outlives a cancellation, so that a cancelled run can still end in order.
+	ctx       workflow.Context
+	cancelled workflow.ReceiveChannel
+	settings  Settings
+	signals   *mailbox
+
+	machine *episode.Machine // nil while the run loads
+	journal journal
+	// retryOf is the execution that has the state, if this one could not load it.
+	retryOf string
+
+	waits    []wait
+	notices  []episode.Command
+	timer    timer
+	task     taskBudget
+	handled  int // signals, results and timers in this execution
+	tooLarge int // the history's length when the state last proved too large to carry
+
+	summary   wire.Summary
+	reported  string
+	reporting bool
+	document  document
+}
+
+// Episode is a run. Only the workflow itself passes carried, as it continues as new.
+func (s Settings) Episode(ctx workflow.Context, input json.RawMessage, carried *Carried) (wire.Status, error) {
+	r := &run{cancelled: ctx.Done()}
+	r.ctx, _ = workflow.NewDisconnectedContext(ctx)
+	r.signals = openMailbox(ctx)
+	s.Ordered = r.signals.ordered
+	if err := workflow.SideEffect(ctx, func(workflow.Context) any { return s }).Get(&r.settings); err != nil {
+		return wire.Status{}, err
+	}
+	r.signals.follow(r.settings.Ordered)
+	if err := r.answerQueries(); err != nil {
+		return wire.Status{}, err
+	}
+	if carried != nil && workflow.GetInfo(ctx).ContinuedExecutionRunID != "" {
+		r.takeOver(carried, workflow.GetInfo(ctx).ContinuedExecutionRunID)
+	} else {
+		r.begin(input)
+	}
+	return r.loop()
+}
+
+// Published holds a published graph in its start event. It never returns, so that retention never removes it.
+func Published(ctx workflow.Context) error {
+	return workflow.Await(ctx, func() bool { return false })
+}
+
+func (r *run) id() string { return workflow.GetInfo(r.ctx).WorkflowExecution.ID }
+
+func (r *run) now() int64 { return workflow.Now(r.ctx).UnixMilli() }
+
+// begin checks the input, and starts a run or takes up an earlier attempt.
+func (r *run) begin(input json.RawMessage) {
+	ctx := workflow.WithLocalActivityOptions(r.ctx, workflow.LocalActivityOptions{
+		StartToCloseTimeout: 30 * time.Second, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 8}, Summary: "check the graph",
+	})
+	var prepared wire.Prepared
+	if err := workflow.ExecuteLocalActivity(ctx, wire.ActivityPrepare, input).Get(ctx, &prepared); err != nil {
+		prepared.Refusal = &wire.Failure{Code: wire.CodeStartRefused, Message: "the graph could not be loaded: " + cause(err)}
+	}
+	if prepared.Refusal == nil && prepared.Start.RetryOf != "" {
+		err := r.retry(prepared.Start.RetryOf)
+		if err == nil {
+			return
+		}
+		r.retryOf, r.journal = prepared.Start.RetryOf, journal{}
+		prepared.Refusal = &wire.Failure{Code: wire.CodeRetryFailed, Message: cause(err)}
+	}
+	r.machine = episode.Start(r.id(), input, prepared, r.settings.Blobs, r.now())
+}
+
+// loop is the whole life of an execution: take what has come, start what can start, wait.
+func (r *run) loop() (wire.Status, error) {
+	for {
+		r.takeSignals()
+		r.sendNotices()
+		switch {
+		case r.machine.Ended():
+			r.publish()
+			if !r.awaits(isMessage) && len(r.notices) == 0 {
+				return r.result()
+			}
+		case !r.historyIsLong():
+			r.dispatch()
+			r.publish()
+		case !r.awaits(isOwed):
+			if err := r.continueAsNew(); err != nil {
+				return wire.Status{}, err
+			}
+			continue
+		}
+		r.journal.add(r.machine.Drain())
+		r.wait()
+	}
+}
+
+func (r *run) takeSignals() {
+	for {
+		name, payload, ok := r.signals.next()
+		if !ok {
+			break
+		}
+		r.handled++
+		r.machine.Signal(name, payload, r.now())
+	}
+	if r.cancelled != nil {
+		if _, more := r.cancelled.ReceiveAsyncWithMoreFlag(nil); !more {
+			r.cancelled = nil
+			r.machine.Stop(r.now())
+		}
+	}
+}
+
+// result ends the workflow as the run has ended. The status is in the result or in the error's details.
+func (r *run) result() (wire.Status, error) {
+	r.journal.add(r.machine.Drain())
+	status := r.machine.BriefStatus()
+	switch status.Status {
+	case wire.Failed:
+		return wire.Status{}, temporal.NewNonRetryableApplicationError(status.Error.Message, status.Error.Code, nil, status)
+	case wire.Stopped:
+		return wire.Status{}, temporal.NewCanceledError(status)
+	}
+	return status, nil
+}

@@ -1,0 +1,120 @@
+package workflows
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/troupe-run/troupe/internal/jsonv"
+	"github.com/troupe-run/troupe/wire"
+)
+
+// chunkBytes stays under wire.MaxQueryBytes as base64.
+const chunkBytes = 180 << 10
+
+// document is one that is being read in chunks. Keeping it lets a reader finish while the run moves on.
+type document struct {
+	digest string
+	data   []byte
+}
+
+func (r *run) answerQueries() error {
+	handle := func(name, description string, handler any) error {
+		return workflow.SetQueryHandlerWithOptions(r.ctx, name, handler, workflow.QueryHandlerOptions{Description: description})
+	}
+	return errors.Join(
+		handle(wire.QueryStatus, "The run's status, and what it waits for.", r.status),
+		handle(wire.QueryMessages, `A page of the conversation: {"after": 0}.`, r.messages),
+		handle(wire.QueryEvents, `A page of events: {"after": 0}.`, r.events),
+		handle(wire.QueryDocument, "A chunk of a large document, for Troupe's client.", r.chunk),
+		handle(wire.QueryTranscript, "A page of a model call's conversation, for Troupe's workers.", r.transcript),
+	)
+}
+
+func (r *run) status() (wire.Status, error) {
+	if r.machine == nil {
+		return wire.Status{RunID: r.id(), Status: wire.Running, Detail: "Loading the run."}, nil
+	}
+	return r.machine.BriefStatus(), nil
+}
+
+// runStatus is empty while the run loads: its journal is then still to come.
+func (r *run) runStatus() wire.RunStatus {
+	if r.machine == nil {
+		return ""
+	}
+	summary, _ := r.machine.Summary()
+	return summary.Status
+}
+
+func (r *run) events(request wire.After) (wire.Page, error) {
+	events, page := r.journal.Events.page(request.After, func(wire.Event) bool { return true })
+	page.Events, page.Status = events, r.runStatus()
+	return page, nil
+}
+
+func (r *run) messages(request wire.After) (wire.Page, error) {
+	messages, page := r.journal.Messages.page(request.After, func(m wire.Message) bool {
+		return request.MessageID == "" || m.MessageID == request.MessageID
+	})
+	page.Messages, page.Status = messages, r.runStatus()
+	return page, nil
+}
+
+func (r *run) transcript(request wire.TranscriptRequest) (wire.TranscriptPage, error) {
+	if r.machine != nil {
+		if page, ok := r.machine.Transcript(request); ok {
+			return page, nil
+		}
+	}
+	return wire.TranscriptPage{}, fmt.Errorf("model call %q is not in flight, or has no message %d", request.Call, request.Offset)
+}
+
+func (r *run) chunk(request wire.ChunkRequest) (wire.Chunk, error) {
+	doc := r.document
+	if request.Digest == "" || request.Digest != doc.digest {
+		content, err := r.content(request.Name)
+		if err != nil {
+			return wire.Chunk{}, err
+		}
+		doc.data = jsonv.Encode(content)
+		sum := sha256.Sum256(doc.data)
+		doc.digest = hex.EncodeToString(sum[:12])
+	}
+	from := 0
+	if doc.digest == request.Digest {
+		from = min(max(request.Offset, 0), len(doc.data))
+	}
+	size := chunkBytes
+	if from > 0 {
+		size = 1 << 20 // each query to a closed run replays it, so few are better
+	}
+	to := min(from+size, len(doc.data))
+	if r.document = doc; to == len(doc.data) {
+		r.document = document{}
+	}
+	return wire.Chunk{Data: doc.data[from:to], Size: len(doc.data), Digest: doc.digest}, nil
+}
+
+func (r *run) content(name string) (any, error) {
+	if r.machine == nil {
+		if name == wire.DocumentStatus {
+			return r.status()
+		}
+		return nil, errors.New("the run is still loading")
+	}
+	switch name {
+	case wire.DocumentStatus:
+		return r.machine.Status(), nil
+	case wire.DocumentGraph:
+		return r.machine.Graph(), nil
+	case wire.DocumentState:
+		return r.carried(), nil
+	case wire.DocumentReport:
+		return r.machine.Report(), nil
+	}
+	return nil, fmt.Errorf("there is no document %q; there are status, graph, state and report", name)
+}
