@@ -2,6 +2,7 @@ package graph_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -74,4 +75,78 @@ g.yaml:3:53: terminal must be true or false, not the text "true"; write true, wi
 g.yaml:4:5: a step of type lua_script needs "script"
 g.yaml:4:10: the step on line 2 already has the id "a"; rename one of them
 g.yaml:5:43: depends_on names "nobody", which is no step here; the choices are a, b`)
+}
+
+const foreignFile = `{
+  "name": "Outer", "tenant_id": "t",
+  "graph": {
+    "name": "Inner", "workflow_id": "w", "nodes": [{}], "edges": [], "example_trigger_payload": {"a": 1}, "canonical_schema_ref": {}, "x-editor": 1,
+    "input_schema": {"properties": {"a": {"default": 1}, "b": {"default": 2}}}, "params": {"b": 3},
+    "settings": {"session": {"ttl": 5}, "episode": {"max_agent_turns": 7}},
+    "steps": [
+      {"id": "a", "type": "lua", "script": "return {}", "timeout_s": 60, "tool_name": "", "tool_args": {}, "workflow_id": "w", "depends_on": null},
+      {"id": "b", "type": "mcp", "tool_name": "t", "server_id": "s", "connection_resolution": "workspace"},
+      {"id": "c", "type": "workflow", "workflow_id": "child", "wait": true, "timeout_s": 5, "llm_credential_id": "k"},
+      {"id": "d", "type": "while", "while_condition": "{{body.e}}", "while_eval_script": "return {}", "while_body_steps": [{"id": "e", "type": "human"}]}
+    ]
+  }
+}`
+
+func TestAnAgentRuntimeFileLoadsInNormalForm(t *testing.T) {
+	g, err := graph.Parse("export.json", []byte(foreignFile))
+	require.NoError(t, err)
+	encoded, err := json.Marshal(g)
+	require.NoError(t, err)
+	require.JSONEq(t, `{
+	  "name": "Outer", "input_schema": {"properties": {"a": {"default": 1}, "b": {"default": 2}}}, "params": {"a": 1, "b": 3},
+	  "settings": {"episode": {"max_handoffs": 7}},
+	  "steps": [
+	    {"id": "a", "type": "lua_script", "script": "return {}", "timeout_s": 30},
+	    {"id": "b", "type": "mcp_call", "tool_name": "t"},
+	    {"id": "c", "type": "workflow_call", "workflow_id": "child"},
+	    {"id": "d", "type": "while", "while_eval_script": "return {}", "while_body_steps": [{"id": "e", "type": "human_task"}]}
+	  ]}`, string(encoded))
+}
+
+func TestParseRefuses(t *testing.T) {
+	for source, want := range map[string]string{
+		"":                                  "a graph must be an object",
+		"name: x":                           `a graph needs "steps"`,
+		"steps: {a: {type: agent}}":         "steps must be a list",
+		"steps: [null]":                     "a step must be an object",
+		"steps: [{type: agent}]":            `a step needs an "id"`,
+		"steps: [{id: a, type: agnt_call}]": `did you mean "agent_call"?`,
+		"steps: [{id: human, type: agent}]": "stands for a person",
+		"steps: [{id: a, type: agent, tools: [x]}]":                                  "set tools under agents.a",
+		"steps: [{id: a, type: agent, timeout_s: -1}]":                               "cannot be negative",
+		"steps: [{id: a, type: agent, timeout_s: 1e30}]":                             "over its limit",
+		"steps: [{id: a, type: agent, depends_on: b}]":                               "put it in square brackets",
+		"steps: [{id: a, type: workflow, wait: false}]":                              "only wait: true",
+		"steps: [{id: a, type: for_each, for_each_items: a.b}]":                      "must be a list, or a template",
+		"steps: [{id: a, type: lua, script: " + strings.Repeat("x", 64<<10+1) + "}]": "limit of 64 KiB",
+		"steps: [{id: " + strings.Repeat("x", 129) + ", type: agent}]":               "limit of 128",
+		"description: " + strings.Repeat("x", 1<<20):                                 "limit of 1 MiB",
+		"x-a: &a " + strings.Repeat("x", 1<<19) + "\nparams: {a: *a, b: *a}":         "limit of 1 MiB",
+	} {
+		_, err := graph.Parse("g.yaml", []byte(source))
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(everyField))
+	f.Add([]byte(foreignFile))
+	f.Add([]byte("x-a: &a {type: agent}\nsteps:\n- <<: *a\n  id: 1\n  params: {}\n"))
+	f.Fuzz(func(t *testing.T, source []byte) {
+		g, err := graph.Parse("graph", source)
+		if err != nil {
+			require.Regexp(t, `^graph:[1-9]\d*:[1-9]\d*: `, err.Error())
+			return
+		}
+		encoded, err := json.Marshal(g)
+		require.NoError(t, err)
+		again, err := graph.Parse("graph.json", encoded)
+		require.NoError(t, err)
+		require.Equal(t, g, again)
+	})
 }

@@ -131,6 +131,8 @@ func (r *yamlReader) mapping(y *yaml.Node, node *Node, depth int) {
 			merged = append(merged, value)
 		case key.Kind >= List:
 			r.fail(Problem{key.Pos, CodeSyntax, "a key must be text, not " + key.Describe()})
+		case y.Content[i].Style == 0 && strings.HasPrefix(name, "\u00a0"):
+			r.fail(Problem{key.Pos, CodeSyntax, "this line is indented with a no-break space (U+00A0); replace it with a plain space"})
 		case !isText:
 			name = y.Content[i].Value
 			fallthrough

@@ -79,8 +79,8 @@ var Choices = map[string][]string{
 // maxSeconds is ten years, which keeps every deadline inside a time.Duration.
 const maxSeconds = 10 * 365 * 24 * 3600
 
-// maxima bound the numeric fields, none of which may be negative.
-var maxima = map[string]float64{
+// Maxima bound the numeric fields, none of which may be negative.
+var Maxima = map[string]float64{
 	"timeout_s": maxSeconds, "idle_timeout_s": maxSeconds, "for_each_max_parallel": 100, "while_max_iterations": 10000,
 	"retry_count": math.MaxInt32, "max_handoffs": math.MaxInt32, "max_tool_rounds": math.MaxInt32,
 	"max_bytes": math.MaxInt32, "max_turns": math.MaxInt32, "max_tokens": math.MaxInt64,
@@ -148,7 +148,7 @@ func (f *File) checkValue(m document.Member, step string) {
 	if text, ok := v.AsText(); ok && Choices[m.Key] != nil && !slices.Contains(Choices[m.Key], text) {
 		f.report(v.Pos, step, CodeInvalidValue, "%s cannot be %s%s", m.Key, document.Quote(text), document.Suggest(text, Choices[m.Key]))
 	}
-	if most, bounded := maxima[m.Key]; bounded && v.Kind == document.Number {
+	if most, bounded := Maxima[m.Key]; bounded && v.Kind == document.Number {
 		if n, _ := strconv.ParseFloat(v.Text, 64); n < 0 {
 			f.report(v.Pos, step, CodeInvalidValue, "%s cannot be negative", m.Key)
 		} else if n > most {

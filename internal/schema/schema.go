@@ -6,6 +6,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
 	"sync"
@@ -161,8 +162,28 @@ func leaves(e *jsonschema.ValidationError) Faults {
 	if len(faults) > 0 {
 		return faults
 	}
-	fault.Message = jsonv.Clip(e.ErrorKind.LocalizedString(english), 300)
+	fault.Message = jsonv.Clip(describe(e.ErrorKind), 300)
 	return Faults{fault}
+}
+
+// describe words the bounds itself, because the library would round them.
+func describe(k jsonschema.ErrorKind) string {
+	switch k := k.(type) {
+	case *kind.Minimum:
+		return "must be at least " + decimal(k.Want)
+	case *kind.Maximum:
+		return "must be at most " + decimal(k.Want)
+	case *kind.ExclusiveMinimum:
+		return "must be more than " + decimal(k.Want)
+	case *kind.ExclusiveMaximum:
+		return "must be less than " + decimal(k.Want)
+	}
+	return k.LocalizedString(english)
+}
+
+func decimal(n *big.Rat) string {
+	places, _ := n.FloatPrec()
+	return n.FloatString(places)
 }
 
 // alternatives joins the faults of a value that needs to mend only some of them.
