@@ -145,6 +145,9 @@ func (r *Runtime) start(f family, e *wire.Event, owner *node) *fault {
 	case tools:
 		r.toolStarted(n)
 	default:
+		if tool := r.nodes[key{family: tools, id: e.ToolID}]; tool != nil {
+			r.stop(tool.timer) // a call that waits for a person has not started
+		}
 		r.ask(n)
 	}
 	return nil

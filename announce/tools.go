@@ -23,6 +23,8 @@ func (r *Runtime) toolEnded(n *node, s status, e *wire.Event) {
 	switch summary := oneLine(e.Summary, maxRemark); {
 	case !r.hears(n), s == completed && !r.policy.Tools.AnnounceCompletion:
 		r.silent("tools.announceCompletion, or the work is quiet")
+	case s == failed && (e.Outcome == wire.OutcomeRejected || e.Outcome == "cancelled"):
+		r.silent("the call was called off")
 	case s == failed && e.Announcement != "":
 		r.alarm(n, aRemark, wording(e, ""))
 	case s == failed:

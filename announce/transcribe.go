@@ -31,15 +31,13 @@ func Transcribe(events io.Reader, p Policy, emit func(Output)) error {
 		emit(o)
 	})
 	defer r.runUntil(math.MaxInt64)
-	lines := bufio.NewReaderSize(events, maxLine)
+	lines := bufio.NewReaderSize(events, 64<<10)
+	var line []byte
 	for {
-		number++
-		line, err := lines.ReadSlice('\n')
-		if errors.Is(err, bufio.ErrBufferFull) {
+		var err error
+		line, err = readLine(lines, line[:0])
+		if number++; len(line) > maxLine {
 			r.diagnose(InvalidEvent, "the line is longer than 4 MiB", 0)
-			for errors.Is(err, bufio.ErrBufferFull) {
-				_, err = lines.ReadSlice('\n')
-			}
 		} else {
 			r.dispatchLine(line)
 		}
@@ -48,6 +46,19 @@ func Transcribe(events io.Reader, p Policy, emit func(Output)) error {
 		}
 		if err != nil {
 			return fmt.Errorf("reading line %d: %w", number, err)
+		}
+	}
+}
+
+// readLine appends a line to buffer, or enough of it to show that it is too long.
+func readLine(lines *bufio.Reader, buffer []byte) ([]byte, error) {
+	for {
+		part, err := lines.ReadSlice('\n')
+		if len(buffer) <= maxLine {
+			buffer = append(buffer, part...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return buffer, err
 		}
 	}
 }

@@ -38,7 +38,7 @@ func (p *progress) item(e wire.Event) {
 		if strings.Count(e.StepID, "[") == 1 {
 			t.failed++
 		}
-		m, text = markWarning, because(Line(e.StepID)+" failed", e.Error)
+		m, text = markWarning, because(Line(e.StepID)+" failed", cause(e))
 	case e.Type == wire.EventStepRetrying, e.Type == wire.EventResponseRetrying, e.Type == wire.EventToolProgress && e.Attempt > 0:
 		text = retrying(Line(e.StepID), e)
 	default:
@@ -53,10 +53,7 @@ func (p *progress) item(e wire.Event) {
 }
 
 func (p *progress) advance(t *turn, e wire.Event) {
-	t.done, t.total = e.Done, e.Total
-	if e.Progress != nil {
-		t.fraction = *e.Progress
-	}
+	t.measure(e)
 	switch quarter := int(t.fraction * 4); {
 	case p.Quiet:
 	case p.Terminal:
@@ -86,7 +83,14 @@ func (p *progress) drawBars() {
 	p.screen.show(bars)
 }
 
-func (l loop) amount() string {
+func (l *loop) measure(e wire.Event) {
+	l.done, l.total = e.Done, e.Total
+	if e.Progress != nil {
+		l.fraction = *e.Progress
+	}
+}
+
+func (l *loop) amount() string {
 	if l.total > 0 {
 		return fmt.Sprintf("%d of %d", l.done, l.total)
 	}
@@ -94,7 +98,7 @@ func (l loop) amount() string {
 }
 
 // tally ends the line of a completed loop.
-func (l loop) tally() string {
+func (l *loop) tally() string {
 	n := cmp.Or(l.done, l.total)
 	if n == 0 {
 		return ""

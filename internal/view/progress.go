@@ -99,7 +99,7 @@ func (p *progress) step(e wire.Event) {
 func (p *progress) ended(t *turn, e wire.Event) {
 	switch {
 	case e.Type == wire.EventStepFailed:
-		p.say(markFailed, because(t.name+" failed"+took("after", t.started, e.At), e.Error))
+		p.say(markFailed, because(t.name+" failed"+took("after", t.started, e.At), cause(e)))
 	case e.Type == wire.EventStepInterrupted:
 		p.routine(markSkipped, t.name+" was cancelled"+took("after", t.started, e.At))
 	case e.Outcome == wire.OutcomeRejected:
@@ -145,9 +145,21 @@ func (p *progress) tool(e wire.Event) {
 		delete(p.calls, key)
 	case wire.EventToolFailed:
 		delete(p.calls, key)
-		p.say(markWarning, because(c.name+" failed"+took("after", c.started, e.At), e.Error))
+		if calledOff(e) {
+			p.say(markSkipped, c.name+" was "+e.Outcome)
+		} else {
+			p.say(markWarning, because(c.name+" failed"+took("after", c.started, e.At), e.Error))
+		}
 	}
 }
+
+// calledOff reports whether a tool call ended by a person's choice.
+func calledOff(e wire.Event) bool {
+	return e.Outcome == wire.OutcomeRejected || e.Outcome == "cancelled"
+}
+
+// cause is an event's error, less the step's id where the line already names the step.
+func cause(e wire.Event) string { return strings.TrimPrefix(e.Error, "step "+e.StepID+": ") }
 
 func (p *progress) forgetCalls(stepID string) {
 	for key, c := range p.calls {
