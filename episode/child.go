@@ -282,6 +282,18 @@ func (m *Machine) Report() wire.ChildReport {
 	return report
 }
 
+// News returns the Report, and a text that changes whenever the parent needs a new one.
+func (m *Machine) News() (wire.ChildReport, string) {
+	report, news := m.Report(), ""
+	if report.Status != wire.Running || len(report.Tasks) > 0 {
+		news = fmt.Sprint(report.Status, report.Detail)
+	}
+	for _, task := range report.Tasks {
+		news += " " + task.TaskID
+	}
+	return report, news
+}
+
 func (m *Machine) outputForParent() (json.RawMessage, *wire.Failure) {
 	if m.s.Parent == nil || m.s.Parent.OutputFrom == "" {
 		return m.s.Output.json(), nil

@@ -15,8 +15,12 @@ type Page struct {
 	// entries are read by sending the query to the execution named by Earlier.
 	First   int64  `json:"first"`
 	Earlier string `json:"earlier,omitempty"`
-	// Last is the newest seq; a page that ends before it has a successor.
-	Last   int64     `json:"last"`
+	// Resume is the seq after which to read on if Earlier no longer exists.
+	Resume int64 `json:"resume,omitempty"`
+	// Last is the newest seq, and More says that the page was full.
+	Last int64 `json:"last"`
+	More bool  `json:"more,omitempty"`
+	// Status is empty while a retried run loads its state.
 	Status RunStatus `json:"status"`
 }
 

@@ -1,8 +1,6 @@
 package workflows
 
 import (
-	"fmt"
-
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
 
@@ -58,15 +56,7 @@ func (r *run) report() {
 	if r.machine.Parent() == "" || r.reporting {
 		return
 	}
-	report := r.machine.Report()
-	news := ""
-	if report.Status != wire.Running || len(report.Tasks) > 0 {
-		news = fmt.Sprint(report.Status, report.Detail)
-	}
-	for _, task := range report.Tasks {
-		news += " " + task.TaskID
-	}
-	if news != r.reported {
+	if report, news := r.machine.News(); news != r.reported {
 		r.reported, r.reporting = news, true
 		r.signal(r.machine.Parent(), wire.SignalChildReport, report, func() { r.reporting = false })
 	}

@@ -109,21 +109,20 @@ func (r *run) begin(input json.RawMessage) {
 func (r *run) loop() (wire.Status, error) {
 	for {
 		r.takeSignals()
-		r.sendNotices()
-		switch {
-		case r.machine.Ended():
-			r.publish()
-			if !r.awaits(isMessage) && len(r.notices) == 0 {
-				return r.result()
-			}
-		case !r.historyIsLong():
+		moving := r.historyIsLong() // to a new execution, so nothing new starts here
+		if !moving {
 			r.dispatch()
-			r.publish()
-		case !r.awaits(isOwed):
+		}
+		r.sendNotices()
+		if moving && !r.machine.Ended() && !r.awaits(isOwed) {
 			if err := r.continueAsNew(); err != nil {
 				return wire.Status{}, err
 			}
 			continue
+		}
+		r.publish()
+		if r.machine.Ended() && !r.awaits(isMessage) {
+			return r.result()
 		}
 		r.journal.add(r.machine.Drain())
 		r.wait()

@@ -79,10 +79,12 @@ func (l *log[T]) page(after int64, keep func(T) bool) ([]T, wire.Page) {
 	page := wire.Page{First: l.Before + 1, Last: l.Before + int64(len(l.Entries))}
 	if after < l.Before {
 		// The oldest one known may know older ones in turn.
+		next := l.Before
 		for _, p := range slices.Backward(l.Earlier) {
-			if page.Earlier = p.Execution; p.Before <= after {
+			if page.Earlier, page.Resume = p.Execution, next; p.Before <= after {
 				break
 			}
+			next = p.Before
 		}
 	}
 	var entries []T
@@ -92,6 +94,7 @@ func (l *log[T]) page(after int64, keep func(T) bool) ([]T, wire.Page) {
 			continue
 		}
 		if size += encodedSize(entry); size > pageBytes && len(entries) > 0 {
+			page.More = true
 			break
 		}
 		entries = append(entries, entry)

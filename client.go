@@ -1,0 +1,106 @@
+// Package troupe is the Go client of Troupe, a durable engine for agent
+// workflows on Temporal. It starts runs, talks to them and follows them. A
+// worker made with package engine, or "troupe worker", executes them.
+package troupe
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	lru "github.com/hashicorp/golang-lru/v2"
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+
+	"github.com/troupe-run/troupe/wire"
+)
+
+// Errors that callers test for with errors.Is. A refused signal is a *wire.Refusal instead.
+var (
+	ErrNotFound     = errors.New("no such run")
+	ErrRunExists    = errors.New("a run with this id exists")
+	ErrRunEnded     = errors.New("the run has ended")
+	ErrNoWorker     = errors.New("no worker answers")
+	ErrNotRetryable = errors.New("the run cannot be retried")
+)
+
+// Options configure a Client. The zero value is fine.
+type Options struct {
+	// TaskQueue is where runs start. The default is wire.TaskQueue.
+	TaskQueue string
+	// Deltas is the Deltas method of an engine in this process. With it, Follow includes streamed text.
+	Deltas func(runID string, fn func(wire.Event)) (cancel func())
+}
+
+// Client starts and finds runs. It is safe for concurrent use.
+type Client struct {
+	temporal client.Client
+	options  Options
+	// pages holds answers from closed executions, which replay on every query.
+	pages *lru.Cache[pageKey, wire.Page]
+
+	mu    sync.Mutex
+	feeds map[string]*feed
+}
+
+// NewClient makes a client on a Temporal connection, which the caller still owns.
+func NewClient(c client.Client, o Options) *Client {
+	o.TaskQueue = cmp.Or(o.TaskQueue, wire.TaskQueue)
+	pages, _ := lru.New[pageKey, wire.Page](64) // it fails only for a size below one
+	return &Client{temporal: c, options: o, pages: pages, feeds: map[string]*feed{}}
+}
+
+// Run returns a handle on a run, without asking whether it exists.
+func (c *Client) Run(id string) *Run { return &Run{client: c, id: id} }
+
+// Start starts a run. An empty id gets a new one. An id that is in use starts
+// nothing, and gives its run with ErrRunExists, so a start can be sent again safely.
+//
+// The worker checks the graph and the input: Wait shows a refused start as a failed run.
+func (c *Client) Start(ctx context.Context, id string, start wire.Start) (*Run, error) {
+	if id == "" {
+		id = "run-" + uuid.NewString()[24:]
+	}
+	if len(id) > 200 {
+		return nil, fmt.Errorf("the run id has %d bytes, and the limit is 200", len(id))
+	}
+	var named struct{ Name string }
+	_ = json.Unmarshal(start.Graph, &named) // the worker reports a bad graph
+	err := c.execute(ctx, id, cmp.Or(named.Name, start.Workflow), start, enumspb.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE)
+	if err != nil && !errors.Is(err, ErrRunExists) {
+		return nil, err
+	}
+	return c.Run(id), err
+}
+
+func (c *Client) execute(ctx context.Context, id, graphName string, start wire.Start, reuse enumspb.WorkflowIdReusePolicy) error {
+	_, err := c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
+		ID: id, TaskQueue: c.options.TaskQueue, WorkflowTaskTimeout: 5 * time.Second,
+		WorkflowIDReusePolicy: reuse, WorkflowExecutionErrorWhenAlreadyStarted: true, EnableEagerStart: true,
+		Memo: map[string]any{wire.MemoKey: wire.Summary{Graph: graphName, Status: wire.Running}},
+	}, wire.WorkflowType, start)
+	switch {
+	case is[*serviceerror.WorkflowExecutionAlreadyStarted](err):
+		return fmt.Errorf("%w: %s", ErrRunExists, id)
+	case err != nil:
+		return fmt.Errorf("starting run %s: %w", id, err)
+	}
+	return nil
+}
+
+// HasWorker reports whether a worker has lately polled for the client's runs.
+func (c *Client) HasWorker(ctx context.Context) (bool, error) {
+	queue, err := c.temporal.DescribeTaskQueue(ctx, c.options.TaskQueue, enumspb.TASK_QUEUE_TYPE_ACTIVITY)
+	return len(queue.GetPollers()) > 0, err
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

@@ -1,0 +1,208 @@
+package troupe
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+
+	"github.com/troupe-run/troupe/wire"
+)
+
+const (
+	maxFeedEvents = 10_000
+	// feedLinger keeps a feed for the next message of a chat, which then need not read the history again.
+	feedLinger  = 10 * time.Second
+	retryPause  = 200 * time.Millisecond
+	maxDowntime = time.Minute
+)
+
+// feed reads one run's new events for all its followers in this process,
+// because a run answers one query at a time. It learns that there is something
+// to ask for from a long poll on the history, which adds nothing to it.
+type feed struct {
+	run    *Run
+	cancel context.CancelFunc
+	// users and linger are guarded by the client's lock.
+	users  int
+	linger *time.Timer
+
+	mu      sync.Mutex
+	changed chan struct{}
+	// events are those up to last that it still holds. Before its first query, last is -1.
+	events []wire.Event
+	last   int64
+	ended  bool
+	err    error
+}
+
+// reading is what a feed has for a follower.
+type reading struct {
+	events []wire.Event
+	// behind says that the follower has to fetch older events itself.
+	behind  bool
+	ended   bool
+	err     error
+	changed <-chan struct{}
+}
+
+func (f *feed) read(after int64) reading {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := reading{ended: f.ended, err: f.err, changed: f.changed}
+	if missing := f.last - after; missing > int64(len(f.events)) {
+		now.behind = true
+	} else if missing > 0 {
+		now.events = f.events[int64(len(f.events))-missing:]
+	}
+	return now
+}
+
+func (f *feed) update(change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+func (c *Client) subscribe(id string) (f *feed, release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f = c.feeds[id]; f == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		f = &feed{run: c.Run(id), cancel: cancel, changed: make(chan struct{}), last: -1}
+		c.feeds[id] = f
+		go f.pump(ctx)
+	}
+	if f.users++; f.linger != nil {
+		f.linger.Stop()
+	}
+	return f, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if f.users--; f.users == 0 {
+			f.linger = time.AfterFunc(feedLinger, func() { c.retire(f, false) })
+		}
+	}
+}
+
+// watch keeps a run's feed going until release.
+func (c *Client) watch(id string) (release func()) {
+	_, release = c.subscribe(id)
+	return release
+}
+
+// retire stops a feed that has ended, or that nobody uses.
+func (c *Client) retire(f *feed, ended bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if ended || f.users == 0 {
+		f.cancel()
+		if c.feeds[f.run.id] == f {
+			delete(c.feeds, f.run.id)
+		}
+	}
+}
+
+// forget makes the next follower of a retried run use a new feed: the old one may be about to report the old ending.
+func (c *Client) forget(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.feeds, id)
+}
+
+func (f *feed) pump(ctx context.Context) {
+	ticks, terminated := make(chan struct{}, 1), make(chan struct{})
+	go f.watchHistory(ctx, ticks, terminated)
+	var downSince time.Time
+	for final := false; ; {
+		ended, err := f.fetch(ctx)
+		if downSince.IsZero() || !is[*serviceerror.Unavailable](err) {
+			downSince = time.Now()
+		}
+		if passing(ctx, err) && time.Since(downSince) < maxDowntime && pause(ctx, retryPause) {
+			continue
+		}
+		if ended || final || err != nil {
+			f.run.client.retire(f, true)
+			f.update(func() { f.ended, f.err = true, err })
+			return
+		}
+		select {
+		case <-ticks:
+		case <-terminated:
+			final = true
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// passing reports whether a query's error may go away by itself.
+func passing(ctx context.Context, err error) bool {
+	return ctx.Err() == nil && (errors.Is(err, ErrNoWorker) || is[*serviceerror.Unavailable](err) || is[*serviceerror.Canceled](err))
+}
+
+// fetch reads the events that are new. The first time, it only learns where the end is.
+func (f *feed) fetch(ctx context.Context) (ended bool, err error) {
+	for {
+		after := f.last
+		if after < 0 {
+			after = math.MaxInt64
+		}
+		page, err := f.run.eventPage(ctx, after)
+		if err != nil {
+			return false, err
+		}
+		f.update(func() {
+			if n := len(page.Events); n == 0 {
+				f.last = page.Last
+			} else if f.last = page.Events[n-1].Seq; page.Events[0].Type == wire.EventGap {
+				f.events = page.Events[1:]
+			} else {
+				f.events = append(f.events, page.Events...)
+				f.events = f.events[max(0, len(f.events)-maxFeedEvents):]
+			}
+		})
+		if !page.More {
+			return page.Status.Ended(), nil
+		}
+	}
+}
+
+// watchHistory ticks whenever the run's workflow code has run, in any execution.
+func (f *feed) watchHistory(ctx context.Context, ticks chan<- struct{}, terminated chan<- struct{}) {
+	tick := func() {
+		select {
+		case ticks <- struct{}{}:
+		default:
+		}
+	}
+	for ctx.Err() == nil {
+		continued := false
+		history := f.run.client.temporal.GetWorkflowHistory(ctx, f.run.id, "", true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+		for history.HasNext() {
+			e, err := history.Next()
+			if err != nil {
+				break
+			}
+			switch e.GetEventType() {
+			case enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
+				tick()
+			case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW:
+				continued = true
+			case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TIMED_OUT:
+				close(terminated)
+				return
+			}
+		}
+		if tick(); !continued {
+			pause(ctx, retryPause)
+		}
+	}
+}

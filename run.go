@@ -1,0 +1,227 @@
+package troupe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/troupe-run/troupe/graph"
+	"github.com/troupe-run/troupe/internal/query"
+	"github.com/troupe-run/troupe/wire"
+)
+
+// queryPatience is how long a query waits for a worker. It outlasts the time
+// that Temporal takes to move a run away from a worker that has died.
+const queryPatience = 15 * time.Second
+
+// Run is a handle on one run.
+type Run struct {
+	client *Client
+	id     string
+}
+
+// ID returns the run's id, which is its Temporal workflow id.
+func (r *Run) ID() string { return r.id }
+
+// explain turns Temporal's errors into this package's.
+func (r *Run) explain(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case is[*serviceerror.NotFound](err):
+		return fmt.Errorf("%w: %s", ErrNotFound, r.id)
+	case is[*serviceerror.DeadlineExceeded](err), errors.Is(err, context.DeadlineExceeded), is[*serviceerror.WorkflowNotReady](err),
+		is[*serviceerror.FailedPrecondition](err) && strings.Contains(err.Error(), "no poller"):
+		return fmt.Errorf("%w for run %s on task queue %s; start one with \"troupe worker\"", ErrNoWorker, r.id, r.client.options.TaskQueue)
+	}
+	return fmt.Errorf("run %s: %w", r.id, err)
+}
+
+// ask queries an execution, or with none named the latest.
+func (r *Run) ask(execution string) query.Func {
+	ask := query.Of(r.client.temporal, wire.Execution{RunID: r.id, Execution: execution})
+	return func(ctx context.Context, name string, arg, into any) error {
+		return r.patiently(ctx, func(ctx context.Context) error { return ask(ctx, name, arg, into) })
+	}
+}
+
+// patiently runs a query, and runs it again while the run has too many waiting or changes its execution.
+func (r *Run) patiently(ctx context.Context, query func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, queryPatience)
+	defer cancel()
+	for {
+		err := query(limited)
+		busy := is[*serviceerror.ResourceExhausted](err) || is[*serviceerror.WorkflowNotReady](err)
+		if !busy || !pause(limited, 10*time.Millisecond) {
+			return r.explain(ctx, err)
+		}
+	}
+}
+
+// pause waits, and reports whether ctx still lives.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// Status returns the run's status, with large values as previews. For a run that has ended it needs no worker.
+func (r *Run) Status(ctx context.Context) (*wire.Status, error) {
+	for {
+		var answer *client.QueryWorkflowWithOptionsResponse
+		err := r.patiently(ctx, func(ctx context.Context) (err error) {
+			answer, err = r.client.temporal.QueryWorkflowWithOptions(ctx, &client.QueryWorkflowWithOptionsRequest{
+				WorkflowID: r.id, QueryType: wire.QueryStatus, QueryRejectCondition: enumspb.QUERY_REJECT_CONDITION_NOT_OPEN,
+			})
+			return err
+		})
+		switch {
+		case err != nil:
+			return nil, err
+		case answer.QueryRejected == nil:
+			status := &wire.Status{}
+			return status, answer.QueryResult.Get(status)
+		case answer.QueryRejected.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW:
+			if status, err := r.finalStatus(ctx); status != nil || err != nil {
+				return status, err
+			}
+		}
+	}
+}
+
+// finalStatus reads the status that the run closed with. It is nil if the run has been retried meanwhile.
+func (r *Run) finalStatus(ctx context.Context) (*wire.Status, error) {
+	execution, state, err := r.latest(ctx)
+	if err != nil || state == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING || state == enumspb.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW {
+		return nil, err
+	}
+	status := &wire.Status{}
+	err = r.client.temporal.GetWorkflow(ctx, r.id, execution).Get(ctx, status)
+	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok && failed.HasDetails() {
+		return status, failed.Details(status)
+	}
+	if stopped, ok := errors.AsType[*temporal.CanceledError](err); ok && stopped.HasDetails() {
+		return status, stopped.Details(status)
+	}
+	if !is[*temporal.WorkflowExecutionError](err) {
+		return status, r.explain(ctx, err)
+	}
+	// Temporal ended it from outside. What it had done is shown if a worker can tell.
+	brief, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	_ = r.ask(execution)(brief, wire.QueryStatus, nil, status)
+	status.RunID, status.Status, status.Waiting, status.Detail, status.Tasks = r.id, wire.Failed, "", "", []wire.Task{}
+	status.Error = &wire.Failure{Code: wire.CodeTerminated, Message: "Temporal ended the run from outside: " + errors.Unwrap(err).Error()}
+	return status, nil
+}
+
+// latest describes the run's latest execution.
+func (r *Run) latest(ctx context.Context) (execution string, state enumspb.WorkflowExecutionStatus, err error) {
+	described, err := r.client.temporal.DescribeWorkflowExecution(ctx, r.id, "")
+	info := described.GetWorkflowExecutionInfo()
+	return info.GetExecution().GetRunId(), info.GetStatus(), r.explain(ctx, err)
+}
+
+// FullStatus is Status with every value whole. It needs a worker if any is large.
+func (r *Run) FullStatus(ctx context.Context) (*wire.Status, error) {
+	status, err := r.Status(ctx)
+	if err != nil || !status.Truncated || status.Error != nil && status.Error.Code == wire.CodeTerminated {
+		return status, err
+	}
+	whole := &wire.Status{}
+	return whole, r.ask("").Document(ctx, wire.DocumentStatus, whole)
+}
+
+// Graph returns the graph that the run executes.
+func (r *Run) Graph(ctx context.Context) (*graph.Graph, error) {
+	g := &graph.Graph{}
+	return g, r.ask("").Document(ctx, wire.DocumentGraph, g)
+}
+
+// Wait blocks until the run ends or pauses, and returns its status. It waits for a worker if there is none.
+func (r *Run) Wait(ctx context.Context) (*wire.Status, error) {
+	for {
+		status, err := r.Status(ctx)
+		if errors.Is(err, ErrNoWorker) {
+			continue
+		}
+		if err != nil || status.Status != wire.Running {
+			return status, err
+		}
+		if err := r.until(ctx, status.Seq, r.rests); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// until follows the run up to the first event that matches, or to its end.
+func (r *Run) until(ctx context.Context, after int64, match func(wire.Event) bool) error {
+	for e, err := range r.follow(ctx, after, nil) {
+		if err != nil || match(e) {
+			return err
+		}
+	}
+	return nil
+}
+
+// rests matches the events with which this run, not a child, pauses or ends.
+func (r *Run) rests(e wire.Event) bool {
+	switch e.Type {
+	case wire.EventRunPaused, wire.EventRunCompleted, wire.EventRunFailed, wire.EventRunInterrupted:
+		return e.RunID == r.id
+	}
+	return false
+}
+
+// Retry gives a failed or stopped run a new attempt. Nothing that completed runs again.
+func (r *Run) Retry(ctx context.Context) error {
+	status, err := r.Status(ctx)
+	switch {
+	case err != nil:
+		return err
+	case status.Status != wire.Failed && status.Status != wire.Stopped:
+		return fmt.Errorf("%w: %s is %s, and only a failed or stopped run can be", ErrNotRetryable, r.id, status.Status)
+	case status.Error != nil && status.Error.Code == wire.CodeStartRefused:
+		return fmt.Errorf("%w: %s never started; correct its graph or input, and start a new run", ErrNotRetryable, r.id)
+	}
+	execution, err := r.closed(ctx, status.Attempt)
+	if err != nil {
+		return err
+	}
+	err = r.client.execute(ctx, r.id, status.Graph, wire.Start{RetryOf: execution}, enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE_FAILED_ONLY)
+	if errors.Is(err, ErrRunExists) {
+		return fmt.Errorf("%w: %s has just been retried", ErrNotRetryable, r.id)
+	}
+	r.client.forget(r.id)
+	return err
+}
+
+// closed waits for the workflow of an attempt that has ended to close, which may take it a moment, and names its execution.
+func (r *Run) closed(ctx context.Context, attempt int) (string, error) {
+	for {
+		execution, state, err := r.latest(ctx)
+		if err != nil || state != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+			return execution, err
+		}
+		status, err := r.Status(ctx)
+		if err != nil {
+			return "", err
+		}
+		if status.Attempt != attempt {
+			return "", fmt.Errorf("%w: %s has just been retried", ErrNotRetryable, r.id)
+		}
+		pause(ctx, 20*time.Millisecond)
+	}
+}
