@@ -1,0 +1,80 @@
+package announce_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupe-run/troupe/announce"
+)
+
+func read(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(text)
+}
+
+func fenced(t *testing.T, page, language string) string {
+	m := regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(page)
+	require.NotNil(t, m, language)
+	return m[1]
+}
+
+func TestTheManualsExample(t *testing.T) {
+	page := read(t, "../docs/announcements.md")
+	var spoken, all strings.Builder
+	require.NoError(t, announce.Transcribe(strings.NewReader(fenced(t, page, "jsonl")), policy(t, "", ""), func(o announce.Output) {
+		require.NoError(t, json.NewEncoder(&all).Encode(o))
+		if o.Kind == announce.KindAnnouncement {
+			fmt.Fprintln(&spoken, o.Text)
+		}
+	}))
+	assert.Equal(t, fenced(t, page, "text"), spoken.String())
+	for line := range strings.Lines(fenced(t, page, "json")) {
+		assert.Contains(t, all.String(), line)
+	}
+}
+
+func TestTheManualsTableIsThePresets(t *testing.T) {
+	page := read(t, "../docs/announcements.md")
+	rows := map[string]string{}
+	var flatten func(path string, value any)
+	flatten = func(path string, value any) {
+		fields, nested := value.(map[string]any)
+		if !nested {
+			rows[path[1:]] += fmt.Sprint(" ", value, " |")
+		}
+		for name, field := range fields {
+			flatten(path+"."+name, field)
+		}
+	}
+	for _, preset := range presets {
+		raw, err := json.Marshal(policy(t, preset, ""))
+		require.NoError(t, err)
+		var value any
+		require.NoError(t, json.Unmarshal(raw, &value))
+		flatten("", value)
+	}
+	for field, values := range rows {
+		assert.Contains(t, page, "| `"+field+"` |"+values)
+	}
+}
+
+func TestEveryTypeOfEventIsAcceptedAndInTheManual(t *testing.T) {
+	page := read(t, "../docs/events.md")
+	types := regexp.MustCompile(`\tEvent\w+ += "(.+)"`).FindAllStringSubmatch(read(t, "../wire/event.go"), -1)
+	require.Greater(t, len(types), 30)
+	for _, m := range types {
+		assert.Contains(t, page, "`"+m[1]+"`")
+		l := listen(policy(t, "", "")).hear(eventsOf(t, "0 "+m[1]+" run=r step=s response=m tool=t approval=a interaction=i"))
+		for _, fault := range l.faults {
+			assert.NotEqual(t, announce.InvalidEvent, fault.Reason, m[1])
+		}
+	}
+}
