@@ -1,0 +1,136 @@
+// Package config is a worker's configuration: the only source of the commands,
+// addresses and keys that a graph's providers and tool servers stand for.
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/troupe-run/troupe/graph"
+	"github.com/troupe-run/troupe/internal/document"
+)
+
+// DefaultFile is the file that is read when none is named.
+const DefaultFile = "troupe.yaml"
+
+// Config is what a worker may use. The zero Config has no provider and no
+// server; only Load reads the environment.
+type Config struct {
+	// DefaultModel serves the steps that name none, and its provider serves bare model names.
+	DefaultModel string                 `json:"default_model,omitempty"`
+	Providers    map[string]Provider    `json:"providers,omitempty"`
+	MCPServers   map[string]Server      `json:"mcp_servers,omitempty"`
+	Agents       map[string]graph.Agent `json:"agents,omitempty"`
+	// Blobs is the folder for large payloads, which all workers and clients share.
+	Blobs string `json:"blobs,omitempty"`
+	// Announce is the policy for announcements, as package announce reads it.
+	Announce json.RawMessage `json:"announce,omitempty"`
+
+	file string
+	// expanded holds the variables that providers and servers use.
+	expanded map[string]string
+}
+
+// Load reads a configuration file and completes it from the environment. A
+// missing file is an error only if it is required.
+//
+// A ${VAR} that is not set is an error of the provider or server that uses it,
+// reported when that is wanted.
+func Load(path string, required bool) (*Config, error) {
+	c := &Config{}
+	data, err := os.ReadFile(cmp.Or(path, DefaultFile))
+	switch {
+	case err == nil:
+		c.file = cmp.Or(path, DefaultFile)
+		if err := c.read(data); err != nil {
+			return nil, err
+		}
+	case required || !errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	c.addBuiltInProviders()
+	return c, nil
+}
+
+// File names the file that the configuration came from, or else the one that it could be put in.
+func (c *Config) File() string { return cmp.Or(c.file, DefaultFile) }
+
+func (c *Config) read(data []byte) error {
+	root, problems := document.Parse(c.file, data)
+	if root == nil {
+		return document.NewError(c.file, problems)
+	}
+	problems = append(problems, renameServers(root)...)
+	if problems = append(problems, root.Decode(c)...); len(problems) > 0 {
+		return document.NewError(c.file, problems)
+	}
+	folder, err := filepath.Abs(filepath.Dir(c.file))
+	if err != nil {
+		return err
+	}
+	c.expanded = map[string]string{}
+	problems = append(c.settle(root, folder), c.validate(root)...)
+	return document.NewError(c.file, problems)
+}
+
+// renameServers lets a file use the spelling of other MCP clients.
+func renameServers(root *document.Node) []document.Problem {
+	other := root.Member("mcpServers")
+	if other == nil {
+		return nil
+	}
+	both := root.Member("mcp_servers") != nil
+	other.Key = "mcp_servers"
+	if both {
+		return []document.Problem{{Pos: other.Pos, Message: "mcpServers and mcp_servers are the same setting; keep one of the two"}}
+	}
+	return nil
+}
+
+// settle expands variables, and anchors relative paths at the file's folder.
+func (c *Config) settle(root *document.Node, folder string) []document.Problem {
+	for name, p := range c.Providers {
+		x := expander{used: c.expanded}
+		p.API, p.BaseURL, p.APIKey, p.Headers = x.text(p.API), x.text(p.BaseURL), x.text(p.APIKey), x.values(p.Headers)
+		p.unset = x.unset
+		c.Providers[name] = p
+	}
+	for name, s := range c.MCPServers {
+		x := expander{used: c.expanded}
+		s.Command, s.Args, s.Env, s.Dir = x.text(s.Command), x.list(s.Args), x.values(s.Env), within(folder, x.text(s.Dir))
+		s.URL, s.Headers, s.InstanceID = x.text(s.URL), x.values(s.Headers), x.text(s.InstanceID)
+		s.Approve, s.Idempotent = x.list(s.Approve), x.list(s.Idempotent)
+		s.unset = x.unset
+		c.MCPServers[name] = s
+	}
+	var x expander
+	c.DefaultModel = x.text(c.DefaultModel)
+	for name, agent := range c.Agents {
+		agent.Model, agent.Description, agent.Instructions = x.text(agent.Model), x.text(agent.Description), x.text(agent.Instructions)
+		c.Agents[name] = agent
+	}
+	if c.Blobs == "" {
+		return nil
+	}
+	// Every command that reads a run needs the folder, and must not guess at it.
+	x = expander{}
+	if c.Blobs = x.text(c.Blobs); c.Blobs != "" {
+		c.Blobs = within(folder, c.Blobs)
+	}
+	if len(x.unset) > 0 {
+		return []document.Problem{{Pos: root.Get("blobs").Pos, Message: "blobs " + needs(x.unset)}}
+	}
+	return nil
+}
+
+func within(folder, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(folder, path)
+}

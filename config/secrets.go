@@ -1,0 +1,73 @@
+package config
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// secretName matches the names under which people keep secrets, such as CRM_TOKEN, X-Api-Key and --password.
+var secretName = regexp.MustCompile(`(?i)(key|token|secret|passw(or)?d|authorization|cookie|credential|(^|[_-])(pat|pass|auth|sig))$`)
+
+// Secrets returns the values that must stay out of history, logs and errors:
+// every api_key, passwords in addresses, and each variable, header, argument or
+// query parameter whose name ends like KEY, TOKEN, SECRET or PASSWORD.
+func (c *Config) Secrets() []string {
+	var found secrets
+	found.addAll(c.expanded)
+	for _, p := range c.Providers {
+		found.add("key", p.APIKey)
+		found.add("", p.BaseURL)
+		found.addAll(p.Headers)
+	}
+	for _, s := range c.MCPServers {
+		found.add("", s.URL)
+		found.addAll(s.Headers)
+		found.addAll(s.Env)
+		found.addArguments(s.Args)
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+type secrets []string
+
+func (s *secrets) addAll(named map[string]string) {
+	for name, value := range named {
+		s.add(name, value)
+	}
+}
+
+func (s *secrets) addArguments(args []string) {
+	for i, arg := range args {
+		s.add("", arg)
+		if name, value, ok := strings.Cut(arg, "="); ok {
+			s.add(name, value)
+		} else if strings.HasPrefix(arg, "-") && i+1 < len(args) {
+			s.add(arg, args[i+1])
+		}
+	}
+}
+
+func (s *secrets) add(name, value string) {
+	if value = strings.TrimSpace(value); value != "" && secretName.MatchString(name) && !variable.MatchString(value) {
+		// A server that echoes a credential leaves out its scheme.
+		*s = append(*s, strings.TrimPrefix(strings.TrimPrefix(value, "Bearer "), "Basic "))
+	}
+	if u, err := url.Parse(value); err == nil && u.Host != "" {
+		password, _ := u.User.Password()
+		s.addIfAny(password)
+		for name, values := range u.Query() {
+			if secretName.MatchString(name) {
+				s.addIfAny(values[0])
+			}
+		}
+	}
+}
+
+func (s *secrets) addIfAny(value string) {
+	if value != "" {
+		*s = append(*s, value, url.QueryEscape(value))
+	}
+}
