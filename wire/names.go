@@ -49,6 +49,9 @@ const (
 	ActivityYield      = "troupe.yield"
 )
 
+// MetaIdempotencyKey is where, in the _meta of a tool call, a server finds the idempotency key.
+const MetaIdempotencyKey = "troupe/idempotency_key"
+
 // Human is the sender of every grant, as an allowlist names it.
 const Human = "human"
 

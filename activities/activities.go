@@ -1,0 +1,147 @@
+// Package activities performs a run's effects: model calls, tool calls and scripts.
+//
+// Each activity makes exactly one attempt and returns what went wrong as a
+// wire.Fault, so that the run decides what follows. An activity returns an
+// error only when it is cancelled.
+package activities
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+
+	"github.com/troupe-run/troupe/activities/internal/mcp"
+	"github.com/troupe-run/troupe/activities/internal/model"
+	"github.com/troupe-run/troupe/config"
+	"github.com/troupe-run/troupe/internal/jsonv"
+	"github.com/troupe-run/troupe/internal/lua"
+	"github.com/troupe-run/troupe/internal/secret"
+	"github.com/troupe-run/troupe/wire"
+)
+
+const (
+	heartbeatEvery     = time.Second
+	defaultCallTimeout = 120 * time.Second
+)
+
+// Options say what the activities may use.
+type Options struct {
+	// Config may be nil, for no provider and no server.
+	Config *config.Config
+	// Client reads from a run the conversations that this worker has not cached.
+	Client client.Client
+	// Blobs says that Client offloads large payloads, which raises the limit on a result from 1 MiB to 16.
+	Blobs bool
+	// Publish, if set, gets each piece of a streamed reply. It must not block.
+	Publish func(wire.Event)
+	// Tools are offered to graphs beside those of the configured servers.
+	Tools []Tool
+}
+
+// Activities holds what a worker's activities share. Processes and connections are made as they are needed.
+type Activities struct {
+	// opts.Config is never nil, and also names the servers of opts.Tools.
+	opts    Options
+	secrets *secret.Redactor
+	models  *model.Client
+	servers *mcp.Pool
+	scripts *lua.Pool
+}
+
+// New returns activities that must be closed.
+func New(opts Options) (*Activities, error) {
+	c, local, err := withTools(cmp.Or(opts.Config, &config.Config{}), opts.Tools)
+	if err != nil {
+		return nil, err
+	}
+	opts.Config = c
+	secrets := secret.New(c.Secrets())
+	return &Activities{
+		opts:    opts,
+		secrets: secrets,
+		models:  model.NewClient(c, secrets, queriedTranscripts{opts.Client}),
+		servers: mcp.NewPool(c, secrets, local),
+		scripts: lua.NewPool(),
+	}, nil
+}
+
+// Close ends every process that the activities started, and waits for them. Stop the worker first.
+func (a *Activities) Close() error {
+	a.servers.Close()
+	a.models.Close()
+	return a.scripts.Close()
+}
+
+// Lua runs one script, as a local or an ordinary activity.
+func (a *Activities) Lua(ctx context.Context, req wire.LuaRequest) (wire.LuaResult, error) {
+	if !req.Quick {
+		defer heartbeat(ctx)()
+	}
+	result := a.scripts.Run(ctx, req)
+	if result.Value == nil && ctx.Err() != nil {
+		return wire.LuaResult{}, ctx.Err()
+	}
+	if fault := a.tooLarge("the script's result", a.storedSize(result.Value), "return less"); fault != nil {
+		return wire.LuaResult{Fault: fault}, nil
+	}
+	return result, nil
+}
+
+// Agent looks up an agent in the configuration. It is a local activity.
+func (a *Activities) Agent(_ context.Context, req wire.AgentRequest) (wire.AgentResult, error) {
+	agent, known := a.opts.Config.Agents[req.Name]
+	if !known {
+		return wire.AgentResult{Known: slices.Sorted(maps.Keys(a.opts.Config.Agents))}, nil
+	}
+	return wire.AgentResult{Agent: a.secrets.JSON(jsonv.Encode(agent))}, nil
+}
+
+// heartbeat tells Temporal each second that the activity lives, which is also
+// how the activity learns that it is cancelled. A quick call sends nothing.
+func heartbeat(ctx context.Context) (stop func()) {
+	if !activity.IsActivity(ctx) {
+		return func() {}
+	}
+	done := make(chan struct{})
+	timer := time.AfterFunc(heartbeatEvery, func() {
+		ticker := time.NewTicker(heartbeatEvery)
+		defer ticker.Stop()
+		for {
+			activity.RecordHeartbeat(ctx)
+			select {
+			case <-ticker.C:
+			case <-done:
+				return
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return sync.OnceFunc(func() {
+		timer.Stop()
+		close(done)
+	})
+}
+
+func withTimeout(ctx context.Context, ms int64) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, cmp.Or(time.Duration(ms)*time.Millisecond, defaultCallTimeout))
+}
+
+// sleep reports whether the whole delay passed before ctx ended.
+func sleep(ctx context.Context, delay time.Duration) bool {
+	if delay <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(delay):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

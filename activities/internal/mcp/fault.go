@@ -1,0 +1,99 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/troupe-run/troupe/activities/internal/web"
+	"github.com/troupe-run/troupe/internal/scripted"
+	"github.com/troupe-run/troupe/wire"
+)
+
+func final(message string) *wire.Fault {
+	return &wire.Fault{Code: wire.CodeToolFailed, Message: message}
+}
+
+func passing(message string) *wire.Fault {
+	return &wire.Fault{Code: wire.CodeToolFailed, Message: message, Passing: true}
+}
+
+// says words a fault of the server: what happened, and what to do.
+func (s *server) says(what, fix string) string {
+	return fmt.Sprintf("the tool server %q %s; %s", s.name, what, fix)
+}
+
+func (s *server) check(setting string) string {
+	return fmt.Sprintf("check mcp_servers.%s%s in %s", s.name, setting, s.pool.config.File())
+}
+
+func (s *server) checkRunning() string {
+	if s.settings.URL != "" {
+		return "check that it is running at " + web.Origin(s.settings.URL) + ", and " + s.check(".url")
+	}
+	return s.check("") + ", and try it with `troupe tools`"
+}
+
+func (s *server) slowToConnect() *wire.Fault {
+	return passing(s.says("did not answer in time", s.checkRunning()+", or raise the step's timeout_s"))
+}
+
+// unreached is the fault of a request that calls no tool, or that never left.
+func (s *server) unreached(sess *session, out outcome, err error) *wire.Fault {
+	if failed, ok := errors.AsType[startError](err); ok {
+		return final(s.says("cannot be started ("+s.pool.secrets.Words(failed.Error())+")", "install it, or "+s.check(".command")))
+	}
+	switch {
+	case out.refusal != nil:
+		return s.refused(out.refusal)
+	case errors.Is(err, context.DeadlineExceeded):
+		return s.slowToConnect()
+	case out.answer != nil:
+		return final(s.says("cannot be used ("+s.pool.secrets.Words(err.Error())+")", s.check("")))
+	}
+	return passing(s.says("cannot be reached ("+s.cause(sess, err)+")", s.checkRunning()))
+}
+
+// unanswered is the fault of a tool call that got no answer.
+func (s *server) unanswered(sess *session, out outcome, err error) *wire.Fault {
+	switch {
+	case out.refusal != nil:
+		// Any other status is a refusal to begin. These may come from a proxy that has passed the call on.
+		fault, status := s.refused(out.refusal), out.refusal.status
+		fault.MaybeSent = fault.Passing && status != http.StatusTooManyRequests && !out.refusal.forgotten
+		return fault
+	case !out.sent:
+		return s.unreached(sess, out, err)
+	case errors.Is(err, errTooLarge):
+		message := s.says(fmt.Sprintf("sent a message of more than %d MiB", maxMessageBytes>>20), "ask the tool for less")
+		return &wire.Fault{Code: wire.CodeResultTooLarge, Message: message, MaybeSent: true}
+	case errors.Is(err, context.DeadlineExceeded):
+		return s.lost("did not answer the call in time", "if the tool is just slow, raise the step's timeout_s")
+	}
+	return s.lost("broke off during the call ("+s.cause(sess, err)+")", s.checkRunning())
+}
+
+func (s *server) lost(what, fix string) *wire.Fault {
+	fault := passing(s.says(what, fix))
+	fault.MaybeSent = true
+	return fault
+}
+
+func (s *server) refused(r *refusal) *wire.Fault {
+	fix := s.check(".url")
+	switch {
+	case r.status == http.StatusUnauthorized || r.status == http.StatusForbidden:
+		fix = s.check(".headers")
+	case scripted.PassingStatus(r.status):
+		fix = "retry the run once the server has recovered, or raise the step's retry_count"
+	}
+	fault := final(s.says(fmt.Sprintf("answered HTTP %d: %s", r.status, s.pool.secrets.Words(r.words)), fix))
+	fault.Passing, fault.RetryAfterMs = scripted.PassingStatus(r.status) || r.forgotten, r.retryAfterMs
+	return fault
+}
+
+func (s *server) cause(sess *session, err error) string {
+	return s.pool.secrets.Words(cmp.Or(sess.process.lastWords(), web.Cause(err)))
+}

@@ -1,0 +1,131 @@
+package model
+
+import (
+	"container/list"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/troupe-run/troupe/internal/jsonv"
+	"github.com/troupe-run/troupe/wire"
+)
+
+const (
+	cacheBytes = 48 << 20
+	// messageOverhead is roughly what a cached message takes besides its contents.
+	messageOverhead = 256
+)
+
+// Transcripts gives the messages of a call's conversation that a worker has not cached.
+type Transcripts interface {
+	// Transcript returns at least one message from the offset on.
+	Transcript(ctx context.Context, req wire.TranscriptRequest) ([]wire.ModelMessage, error)
+}
+
+// A message remembers how it was last written, so that a long chat encodes only what is new.
+type message struct {
+	wire.ModelMessage
+	written atomic.Pointer[written]
+}
+
+type written struct {
+	provider string
+	json     []byte
+}
+
+func (m *message) writtenFor(provider string, write func(m *wire.ModelMessage, provider string) []byte) []byte {
+	w := m.written.Load()
+	if w == nil || w.provider != provider {
+		w = &written{provider, write(&m.ModelMessage, provider)}
+		m.written.Store(w)
+	}
+	return w.json
+}
+
+// A conversation never changes. Its hash chains those of its messages.
+type conversation struct {
+	messages []*message
+	hash     [sha256.Size]byte
+	bytes    int
+}
+
+func (c conversation) with(more []wire.ModelMessage) conversation {
+	c.messages = slices.Grow(slices.Clip(c.messages), len(more))
+	for _, m := range more {
+		encoded := jsonv.Encode(m)
+		c.hash = sha256.Sum256(append(encoded, c.hash[:]...))
+		c.bytes += 2*len(encoded) + messageOverhead
+		c.messages = append(c.messages, &message{ModelMessage: m})
+	}
+	return c
+}
+
+func (c conversation) prefix() wire.Prefix {
+	return wire.Prefix{Hash: hex.EncodeToString(c.hash[:16]), Count: len(c.messages)}
+}
+
+// A cache holds conversations up to a size. It charges each in full, although most share their messages.
+type cache struct {
+	limit int
+
+	mu      sync.Mutex
+	entries map[wire.Prefix]*list.Element
+	order   list.List // of conversation, the next to go at the back
+	bytes   int
+}
+
+// resolve returns the whole conversation of a request, and keeps it for the next.
+func (c *cache) resolve(ctx context.Context, req *wire.ModelRequest, source Transcripts) (conversation, error) {
+	base, cached := c.get(req.Base)
+	for !cached && len(base.messages) < req.Base.Count {
+		page, err := source.Transcript(ctx, wire.TranscriptRequest{Call: req.Call, Offset: len(base.messages)})
+		if err == nil && len(page) == 0 {
+			err = errors.New("it is shorter than the request says")
+		}
+		if err != nil {
+			return base, fmt.Errorf("the conversation could not be read from the run: %w", err)
+		}
+		base = base.with(page[:min(len(page), req.Base.Count-len(base.messages))])
+	}
+	whole := base.with(req.Messages)
+	c.put(whole)
+	return whole, nil
+}
+
+// get also puts the conversation first in line to go, since its caller is about to extend it.
+func (c *cache) get(prefix wire.Prefix) (conversation, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry, ok := c.entries[prefix]
+	if !ok {
+		return conversation{}, false
+	}
+	c.order.MoveToBack(entry)
+	return entry.Value.(conversation), true
+}
+
+func (c *cache) put(conv conversation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if entry, ok := c.entries[conv.prefix()]; ok {
+		c.order.MoveToFront(entry)
+		return
+	}
+	if conv.bytes > c.limit {
+		return
+	}
+	if c.entries == nil {
+		c.entries = map[wire.Prefix]*list.Element{}
+	}
+	c.entries[conv.prefix()] = c.order.PushFront(conv)
+	for c.bytes += conv.bytes; c.bytes > c.limit; {
+		old := c.order.Remove(c.order.Back()).(conversation)
+		delete(c.entries, old.prefix())
+		c.bytes -= old.bytes
+	}
+}

@@ -1,0 +1,95 @@
+package activities
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/troupe-run/troupe/internal/scripted"
+	"github.com/troupe-run/troupe/wire"
+)
+
+// Tool makes one attempt at a tool call.
+func (a *Activities) Tool(ctx context.Context, req wire.ToolRequest) (wire.ToolResult, error) {
+	defer heartbeat(ctx)()
+	traced, finish := observeTool(ctx, &req)
+	bounded, cancel := withTimeout(traced, req.TimeoutMs)
+	defer cancel()
+
+	call := a.servers.Call
+	if req.Scripted != nil {
+		call = a.scriptedTool
+	}
+	result := call(bounded, &req)
+	what := fmt.Sprintf("the tool %q ran, but its result", req.Tool)
+	if fault := a.tooLarge(what, a.storedSize(result.Value), "ask the tool for less"); fault != nil {
+		// The call took effect, so a retry of the run must not repeat it in silence.
+		fault.MaybeSent = true
+		result.Value, result.Fault = nil, fault
+	}
+	finish(&result)
+	// An answer is worth recording even for a call that was cancelled meanwhile.
+	if result.Fault != nil && ctx.Err() != nil {
+		return wire.ToolResult{}, ctx.Err()
+	}
+	return result, nil
+}
+
+func (a *Activities) scriptedTool(ctx context.Context, req *wire.ToolRequest) wire.ToolResult {
+	server := cmp.Or(a.servers.Named(req), req.Server)
+	switch {
+	case !req.Approved && a.opts.Config.NeedsApproval(server, req.Tool):
+		return wire.ToolResult{Server: server, NeedsApproval: true}
+	case req.Repeat:
+		return wire.ToolResult{Server: server, Unsafe: true}
+	}
+	result, delay := scripted.Tool(req.Scripted)
+	if !sleep(ctx, delay) {
+		message := "the scripted result did not come in time; lower its $after_ms, or raise the step's timeout_s"
+		result = wire.ToolResult{Fault: &wire.Fault{Code: wire.CodeToolFailed, Message: message, Passing: true, MaybeSent: true}}
+	}
+	result.Server = server
+	return result
+}
+
+// ServerTools is what one server offers, or why it could not be asked.
+type ServerTools struct {
+	Server string
+	// Tools are in the order of their names.
+	Tools []ToolInfo
+	Err   error
+}
+
+// ToolInfo describes a tool as a graph would meet it.
+type ToolInfo struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	InputSchema json.RawMessage `json:"input_schema"`
+	ReadOnly    bool            `json:"read_only"`
+	// Idempotent says that a call whose outcome is lost is repeated without asking.
+	Idempotent bool `json:"idempotent"`
+	// NeedsApproval says that the configuration wants an approval for each call.
+	NeedsApproval bool `json:"needs_approval"`
+}
+
+// ListTools connects to the named servers, or to all if none is named, and returns their tools.
+func (a *Activities) ListTools(ctx context.Context, servers ...string) []ServerTools {
+	var all []ServerTools
+	for _, l := range a.servers.List(ctx, servers...) {
+		entry := ServerTools{Server: l.Server}
+		if l.Fault != nil {
+			entry.Err = errors.New(l.Fault.Message)
+		}
+		for _, t := range l.Tools {
+			entry.Tools = append(entry.Tools, ToolInfo{
+				Name: t.Name, Description: a.secrets.Text(t.Description), InputSchema: a.secrets.JSON(t.Schema), ReadOnly: t.ReadOnly,
+				Idempotent:    t.ReadOnly || t.Idempotent || a.opts.Config.Idempotent(l.Server, t.Name),
+				NeedsApproval: a.opts.Config.NeedsApproval(l.Server, t.Name),
+			})
+		}
+		all = append(all, entry)
+	}
+	return all
+}
