@@ -23,7 +23,9 @@ func (m *Machine) script(c *call) *wire.Fault {
 		}
 	case toolCall:
 		key := m.scriptedTool(c.Tool.Request.Server, c.Tool.Request.Tool)
-		if key != "" && !takeScripted(c, m.s.Tools, key) {
+		if key != "" && c.Tool.Request.Repeat {
+			c.Scripted = json.RawMessage("{}") // a scripted tool refuses a repeat, so this uses up no result
+		} else if key != "" && !takeScripted(c, m.s.Tools, key) {
 			return fault(wire.CodeToolFailed, "the scripted results of %s have run out; add one under tools.%s", key, key)
 		}
 	}
