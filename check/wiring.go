@@ -123,7 +123,7 @@ func (c *checker) followStep(s *step, path []string, afterBody, optional bool) (
 		return "", ""
 	}
 	for _, loop := range loops(s, afterBody) {
-		if loop.ID == path[1] && loop.Type == graph.ForEach && len(path) > 2 && path[2] == "item" {
+		if loop.ID == path[1] && loop.Type == graph.ForEach && len(path) > 2 && (path[2] == "item" || path[2] == "index") {
 			return "", ""
 		}
 	}
@@ -131,7 +131,7 @@ func (c *checker) followStep(s *step, path []string, afterBody, optional bool) (
 	if code != "" || len(path) == 2 {
 		return code, problem
 	}
-	if path[2] != "result" && path[2] != "input" {
+	if path[2] != "result" && (path[2] != "input" || target.loop != nil) {
 		return codePath, fmt.Sprintf("%s straight from a step; write steps.%s.result.%s", document.Quote(path[2]), path[1], path[2])
 	}
 	if known := c.resultFields(target); known != nil && path[2] == "result" {

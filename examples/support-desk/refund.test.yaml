@@ -1,4 +1,4 @@
-name: A refund waits for a person
+name: A refund waits for a person, and the next message goes to billing
 graph: graph.yaml
 trigger_steps:
   triage: {human_message: {text: Please refund order A-1001.}}
@@ -6,7 +6,21 @@ replies:
   triage:
     - {message: A refund for A-1001., handoff: {to: billing}}
   billing:
+    - $tool_calls: [{name: desk.lookup_order, arguments: {order_id: A-1001}}]
     - $tool_calls: [{name: desk.refund, arguments: {order_id: A-1001, amount_cents: 4999}}]
+    - I have refunded 49.99.
+    - You are welcome.
 tools:
-  desk.refund: []
-expect: {status: paused, waiting: awaiting_human}
+  desk.lookup_order: [{order_id: A-1001, amount_cents: 4999}]
+  desk.refund: [{refunded_cents: 4999}]
+then:
+  - expect:
+      waiting: awaiting_human
+      tasks: [{task_id: t1, kind: approval, step: billing}]
+  - task_answer: {task_id: t1, approved: true}
+  - expect:
+      steps: {billing: {result: {message: I have refunded 49.99.}}}
+  - chat_resume: {text: Thank you.}
+expect:
+  waiting: awaiting_chat
+  order: [triage, billing, billing]
