@@ -171,7 +171,7 @@ func TestWhetherAStatusMayHaveBeenSent(t *testing.T) {
 }
 
 func TestALostAnswerIsNeverSentAgain(t *testing.T) {
-	server := serve(t, faketools.Tool{Name: "echo"}, faketools.Tool{Name: "slow", Run: hang})
+	server := serve(t, faketools.Tool{Name: "echo"}, faketools.Tool{Name: "slow", ReadOnly: true, Run: hang})
 	server.Add(faketools.Tool{Name: "cut", Run: func(faketools.Call) (any, error) {
 		server.CutConnections()
 		return "too late", nil
@@ -180,8 +180,9 @@ func TestALostAnswerIsNeverSentAgain(t *testing.T) {
 	a := withServer(t, config.Server{URL: server.URL, Headers: map[string]string{"Idempotency-Key": "fixed"}})
 	for _, req := range []wire.ToolRequest{{Tool: "cut"}, {Tool: "slow", TimeoutMs: 500}} {
 		require.Nil(t, use(t, a, wire.ToolRequest{Tool: "echo"}).Fault)
-		fault := use(t, a, req).Fault
-		require.True(t, fault.Passing && fault.MaybeSent, fault.Message)
+		result := use(t, a, req)
+		require.True(t, result.Fault.Passing && result.Fault.MaybeSent, result.Fault.Message)
+		require.Equal(t, req.Tool == "slow", result.Idempotent)
 		require.Nil(t, use(t, a, wire.ToolRequest{Tool: "echo"}).Fault)
 		require.Len(t, server.Calls(req.Tool), 1)
 	}

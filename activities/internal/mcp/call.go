@@ -21,8 +21,17 @@ func (p *Pool) Call(ctx context.Context, req *wire.ToolRequest) wire.ToolResult 
 		return wire.ToolResult{Fault: fault}
 	}
 	result := s.call(ctx, req)
-	result.Server = s.name
+	result.Server, result.Idempotent = s.name, result.Fault != nil && s.repeatable(req.Tool)
 	return result
+}
+
+// repeatable reports whether the configuration or the server's last list says that a tool is safe to call again.
+func (s *server) repeatable(name string) bool {
+	var tool Tool
+	if list, _ := s.lastList(); list != nil {
+		tool, _ = find(list.tools, name)
+	}
+	return tool.ReadOnly || tool.Idempotent || s.pool.config.Idempotent(s.name, name)
 }
 
 // Named returns the configured server that a request names, or "". It asks no server.
@@ -109,14 +118,13 @@ func (s *server) call(ctx context.Context, req *wire.ToolRequest) wire.ToolResul
 		return wire.ToolResult{NeedsApproval: true}
 	}
 	tools, fault := s.tools(ctx, having(req.Tool))
-	tool, found := find(tools, req.Tool)
 	switch {
 	case fault != nil:
 		return wire.ToolResult{Fault: fault}
-	case !found:
+	case !having(req.Tool)(tools):
 		return wire.ToolResult{Fault: final(fmt.Sprintf("the tool server %q has no tool %s%s",
 			s.name, document.Quote(req.Tool), suggest(req.Tool, Listing{Tools: tools})))}
-	case req.Repeat && !tool.ReadOnly && !tool.Idempotent && !s.pool.config.Idempotent(s.name, req.Tool):
+	case req.Repeat && !s.repeatable(req.Tool):
 		return wire.ToolResult{Unsafe: true}
 	}
 	out, fault := s.ask(ctx, false, func(ctx context.Context, sess *session) error {

@@ -28,6 +28,7 @@ const exitWait = 500 * time.Millisecond
 // inherited is what programs need in order to run at all. The worker's keys are not among it.
 var inherited = []string{
 	"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "TMPDIR", "XDG_CACHE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR",
+	"GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOTOOLCHAIN",
 	"APPDATA", "LOCALAPPDATA", "USERPROFILE", "USERNAME", "HOMEDRIVE", "HOMEPATH", "SYSTEMDRIVE", "SYSTEMROOT",
 	"PROGRAMFILES", "COMSPEC", "PATHEXT", "TEMP", "TMP",
 }
