@@ -64,6 +64,8 @@ const (
 	MaxResultBytes       = 16 << 20
 	MaxInlineResultBytes = 1 << 20 // where no blob store is configured
 	MaxQueryBytes        = 256 << 10
+	// MaxInlinePayloadBytes leaves room under the 2 MiB that Temporal allows a payload.
+	MaxInlinePayloadBytes = 1900 << 10
 )
 
 // Codes of a Failure. A failed run fails its workflow with the code as the error's type.

@@ -20,7 +20,6 @@ import (
 // queries for as long as their workflow task lasts.
 const (
 	maxInFlight     = 500
-	maxInline       = 1900 << 10
 	maxWithBlobs    = 128 << 20
 	maxLocalResult  = 64 << 10
 	taskBytes       = 1 << 20
@@ -154,7 +153,7 @@ func (r *run) tooLargeToSend(what string, size int) *wire.Failure {
 	switch {
 	case r.settings.Blobs && size > maxWithBlobs:
 		return &wire.Failure{Code: wire.CodeStateTooLarge, Message: fmt.Sprintf("%s has %d bytes, and the limit is 128 MiB; pass less between steps", what, size)}
-	case !r.settings.Blobs && size > maxInline:
+	case !r.settings.Blobs && size > wire.MaxInlinePayloadBytes:
 		return &wire.Failure{Code: wire.CodeStateTooLarge,
 			Message: fmt.Sprintf("%s has %d bytes, and the limit is 1900 KiB; set blobs in the worker's configuration, or pass less between steps", what, size)}
 	}

@@ -15,10 +15,6 @@ import (
 	"github.com/troupe-run/troupe/wire"
 )
 
-// maxPrepared keeps the result under Temporal's limit on a payload: it is that
-// of a local activity, which cannot use the blob store.
-const maxPrepared = 1900 << 10
-
 // Loader fills in the graphs and the version of a start that names a published graph.
 type Loader func(*wire.Start) error
 
@@ -28,7 +24,8 @@ func Start(raw json.RawMessage, load Loader) wire.Prepared {
 	start := &wire.Start{}
 	err := read(raw, start, load)
 	kept := &wire.Start{Workflow: start.Workflow, Version: start.Version, RetryOf: start.RetryOf, Graph: start.Graph, Graphs: start.Graphs}
-	if encoded, _ := json.Marshal(kept); err == nil && len(encoded) > maxPrepared {
+	// This is the result of a local activity, which cannot use the blob store.
+	if encoded, _ := json.Marshal(kept); err == nil && len(encoded) > wire.MaxInlinePayloadBytes {
 		err = fmt.Errorf("the graph and its children have %d bytes together, and the limit is 1900 KiB; publish the children and call them by name", len(encoded))
 	}
 	if err != nil {

@@ -1,0 +1,96 @@
+// Package engine puts Troupe on a Temporal worker, Troupe's own or yours.
+package engine
+
+import (
+	"context"
+	"time"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/troupe-run/troupe/activities"
+	"github.com/troupe-run/troupe/config"
+	"github.com/troupe-run/troupe/internal/blobs"
+	"github.com/troupe-run/troupe/wire"
+	"github.com/troupe-run/troupe/workflows"
+)
+
+// Options say what the engine may use. The zero value runs scripts and scripted replies.
+type Options struct {
+	// Config has the model providers, tool servers and agents.
+	Config *config.Config
+	// Blobs says that the client was dialled with BlobStorage. It raises the limit on a result from 1 MiB to 16.
+	Blobs bool
+	// Tools are Go functions that graphs can call.
+	Tools []Tool
+	// ContinueEvery forces continue-as-new after that many signals, results and timers. It is for tests.
+	ContinueEvery int
+}
+
+// Tool is a Go function that graphs can call. NewTool makes one.
+type Tool = activities.Tool
+
+// NewTool offers a function under a name of the form "server.tool". The schema of its arguments comes from In.
+func NewTool[In, Out any](name, description string, fn func(context.Context, In) (Out, error)) Tool {
+	return activities.NewTool(name, description, fn)
+}
+
+// IdempotencyKey returns, inside a Tool, the key that every attempt at the call shares.
+func IdempotencyKey(ctx context.Context) string { return activities.IdempotencyKey(ctx) }
+
+// BlobStorage keeps large payloads in a folder that all workers and clients
+// share. It is the value for client.Options.ExternalStorage.
+func BlobStorage(dir string) converter.ExternalStorage { return blobs.Storage(dir) }
+
+// WorkerOptions returns the options that a worker for Troupe should start from.
+// They recover quickly from a lost worker, and keep signals of different names in order.
+func WorkerOptions() worker.Options {
+	return worker.Options{
+		Interceptors:                 []interceptor.WorkerInterceptor{workflows.Interceptor()},
+		StickyScheduleToStartTimeout: time.Second,
+		// A heartbeat's answer is how a call learns that its run has stopped.
+		MaxHeartbeatThrottleInterval: time.Second,
+		WorkerStopTimeout:            25 * time.Second,
+		// Reading a large state on a busy machine can take longer than the default second.
+		DeadlockDetectionTimeout: 20 * time.Second,
+	}
+}
+
+// Engine is what Register has put on a worker.
+type Engine struct {
+	activities *activities.Activities
+	deltas     hub
+}
+
+// Register adds Troupe's workflows and activities to a worker that has not
+// started. Close the engine after the worker has stopped.
+func Register(w worker.Registry, c client.Client, o Options) (*Engine, error) {
+	e := &Engine{}
+	a, err := activities.New(activities.Options{Config: o.Config, Client: c, Blobs: o.Blobs, Tools: o.Tools, Publish: e.deltas.publish})
+	if err != nil {
+		return nil, err
+	}
+	e.activities = a
+	settings := workflows.Settings{Blobs: o.Blobs, ContinueEvery: o.ContinueEvery}
+	w.RegisterWorkflowWithOptions(settings.Episode, workflow.RegisterOptions{Name: wire.WorkflowType})
+	w.RegisterWorkflowWithOptions(workflows.Published, workflow.RegisterOptions{Name: wire.PublishedType})
+	for name, fn := range map[string]any{
+		wire.ActivityPrepare: a.Prepare, wire.ActivityAgent: a.Agent, wire.ActivityModel: a.Model, wire.ActivityTool: a.Tool,
+		wire.ActivityLua: a.Lua, wire.ActivityFetchState: a.FetchState, wire.ActivityCheckChild: a.CheckChild, wire.ActivityYield: a.Yield,
+	} {
+		w.RegisterActivityWithOptions(fn, activity.RegisterOptions{Name: name})
+	}
+	return e, nil
+}
+
+// Deltas calls fn with each piece of a run's replies that this engine streams, until cancel. fn must not block.
+func (e *Engine) Deltas(runID string, fn func(wire.Event)) (cancel func()) {
+	return e.deltas.subscribe(runID, fn)
+}
+
+// Close ends the tool servers and script processes that the engine has started.
+func (e *Engine) Close() error { return e.activities.Close() }

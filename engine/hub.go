@@ -1,0 +1,42 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/troupe-run/troupe/wire"
+)
+
+// hub passes streamed text from model calls to followers in this process. None of it enters history.
+type hub struct {
+	mu        sync.RWMutex
+	listeners map[string][]*listener
+}
+
+type listener struct{ hear func(wire.Event) }
+
+func (h *hub) subscribe(runID string, fn func(wire.Event)) (cancel func()) {
+	l := &listener{hear: fn}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.listeners == nil {
+		h.listeners = map[string][]*listener{}
+	}
+	h.listeners[runID] = append(h.listeners[runID], l)
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.listeners[runID] = slices.DeleteFunc(h.listeners[runID], func(other *listener) bool { return other == l })
+		if len(h.listeners[runID]) == 0 {
+			delete(h.listeners, runID)
+		}
+	}
+}
+
+func (h *hub) publish(e wire.Event) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	for _, l := range h.listeners[e.RunID] {
+		l.hear(e)
+	}
+}
