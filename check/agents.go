@@ -28,10 +28,10 @@ func (s *step) agentName() string { return cmp.Or(s.AgentID, s.ID) }
 
 // agentNode returns the step's agent if the graph defines it.
 func (c *checker) agentNode(s *step) *document.Node {
-	if _, defined := c.graph.Agents[s.agentName()]; !defined || s.Type != graph.AgentCall {
+	if s.Type != graph.AgentCall {
 		return nil
 	}
-	return c.file.Root.Get("agents").Get(s.agentName())
+	return c.agents[s.agentName()]
 }
 
 func (c *checker) checkAgents() {

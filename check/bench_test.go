@@ -81,3 +81,29 @@ func FuzzFile(f *testing.F) {
 		require.True(t, g != nil || blocked, "a graph that cannot be built has an error")
 	})
 }
+
+// BenchmarkHostile has files near the size limit that are shaped to make a rule quadratic.
+func BenchmarkHostile(b *testing.B) {
+	repeat := func(n int, format string) string {
+		var text strings.Builder
+		for i := range n {
+			fmt.Fprintf(&text, format, i, i+1)
+		}
+		return text.String()
+	}
+	for name, source := range map[string]string{
+		"shared agent": `{"agents": {"a": {"instructions": "` + repeat(20000, "{{steps.s0.result.k%d.%d}}") + `"}}, "steps": [` +
+			repeat(1999, `{"id": "s%d", "name": "%d", "type": "agent", "agent_id": "a", "no_auto_start": true},`) + `]}`,
+		"bad paths":     `{"steps": [{"id": "a", "type": "llm", "prompt": "` + repeat(30000, "{{steps.x%d.%d}}") + `"}]}`,
+		"unknown keys":  `{"steps": [{"id": "a", "type": "agent", ` + repeat(50000, `"k%d": %d,`) + `}]}`,
+		"reversed body": `{"steps": [{"id": "a", "type": "for_each", "for_each_items": [], "for_each_body_steps": [` + repeat(1990, `{"id": "s%d", "type": "human", "depends_on": ["s%d"]},`) + `{"id": "s1990", "type": "human"}]}]}`,
+		"dense":         `{"steps": [` + repeat(300, `{"id": "g%d", "name": "%d", "type": "agent", "no_auto_start": true},`) + repeat(300, `{"id": "t%d", "name": "%d", "type": "human", "depends_on": [`+repeat(300, `"g%[1]d",`)+`]},`) + `]}`,
+		"wide schema":   `{"input_schema": {"properties": {` + repeat(2500, `"k%d": {"default": %d},`) + `}}, "steps": [{"id": "a", "type": "agent"}]}`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				check.File("g.json", []byte(source), check.Options{})
+			}
+		})
+	}
+}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/troupe-run/troupe/graph"
-	"github.com/troupe-run/troupe/internal/graphfile"
 )
 
 // Finding is one mistake, or one thing that may be.
@@ -72,9 +71,7 @@ type Server struct {
 // The graph is nil when its structure is broken; the rules that can still be
 // applied to what was read are applied.
 func File(filename string, data []byte, o Options) (*graph.Graph, []Finding) {
-	g := new(graph.Graph)
-	c := &checker{graph: g, file: graphfile.Read(filename, data, g), data: data, options: o, seen: map[Finding]bool{}}
-	sound := true
+	c, sound := newChecker(filename, data, o), true
 	for _, p := range c.file.Problems {
 		severity := Warning
 		if !p.IsWarning() {
@@ -92,7 +89,7 @@ func File(filename string, data []byte, o Options) (*graph.Graph, []Finding) {
 	if !sound {
 		return nil, c.findings
 	}
-	return g, c.findings
+	return c.graph, c.findings
 }
 
 func (c *checker) applyRules(sound bool) {

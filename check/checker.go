@@ -3,8 +3,6 @@ package check
 import (
 	"fmt"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/troupe-run/troupe/graph"
 	"github.com/troupe-run/troupe/internal/document"
@@ -27,12 +25,23 @@ type checker struct {
 	sorted  []*step // dependencies first
 	all     []*step // bodies included
 	byID    map[string]*step
+	agents  map[string]*document.Node
 
 	findings []Finding
 	seen     map[Finding]bool
 	counts   map[string]int
 	lines    []string
+	places   map[piece]document.Pos
 	parsed   map[*document.Node][]use
+	wired    int // templates followed so far
+}
+
+func newChecker(filename string, data []byte, o Options) *checker {
+	g := new(graph.Graph)
+	return &checker{
+		graph: g, file: graphfile.Read(filename, data, g), data: data, options: o, agents: map[string]*document.Node{},
+		seen: map[Finding]bool{}, counts: map[string]int{}, places: map[piece]document.Pos{}, parsed: map[*document.Node][]use{},
+	}
 }
 
 // step is a step with its place, and what the rules have learnt about it.
@@ -64,6 +73,9 @@ func tangles(code string) bool {
 
 func (c *checker) index() {
 	c.episode = c.graph.IsEpisode()
+	for _, agent := range c.agentNodes() {
+		c.agents[agent.Key] = agent.Value
+	}
 	c.top, c.byID = c.steps(c.graph.Steps, c.file.Root.Get("steps"), nil)
 	for i, s := range c.top {
 		s.number = i
@@ -139,9 +151,6 @@ func ids(steps []*step) []string {
 func (c *checker) stepIDs() []string { return ids(c.top) }
 
 func (c *checker) add(f Finding) {
-	if c.counts == nil {
-		c.counts = map[string]int{}
-	}
 	same := f
 	same.Step = "" // an agent or an anchor is one place, however many steps use it
 	if !c.seen[same] && c.counts[f.Severity] < maxFindings {
@@ -157,36 +166,4 @@ func (c *checker) report(severity, code string, s *step, at document.Pos, format
 		f.Step = s.ID
 	}
 	c.add(f)
-}
-
-// line returns a line of the file, counted from 1.
-func (c *checker) line(number int) string {
-	if c.lines == nil {
-		c.lines = strings.Split(document.Text(c.data), "\n")
-	}
-	if number < 1 || number > len(c.lines) {
-		return ""
-	}
-	return c.lines[number-1]
-}
-
-// within returns the place of a piece of a string, or of the string if the
-// file spells that piece otherwise.
-func (c *checker) within(n *document.Node, piece string) document.Pos {
-	if len(c.findings) >= maxFindings {
-		return n.Pos
-	}
-	skip, budget := n.Column-1, 2*len(n.Text)+16
-	for number := n.Line; budget > 0 && (number == n.Line || number <= len(c.lines)); number, skip = number+1, 0 {
-		line := c.line(number)
-		for range skip {
-			_, size := utf8.DecodeRuneInString(line)
-			line = line[size:]
-		}
-		if before, _, found := strings.Cut(line, piece); found && len(strings.TrimSpace(before)) <= budget {
-			return document.Pos{Line: number, Column: skip + utf8.RuneCountInString(before) + 1}
-		}
-		budget -= len(strings.TrimSpace(line)) + 1
-	}
-	return n.Pos
 }

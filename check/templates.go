@@ -28,7 +28,6 @@ var (
 )
 
 func (c *checker) checkTemplates() {
-	c.parsed = map[*document.Node][]use{}
 	for _, agent := range c.agentNodes() {
 		for _, field := range agentTemplates {
 			c.templates(nil, agent.Value.Get(field))

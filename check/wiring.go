@@ -16,8 +16,15 @@ const (
 	codeResultField = "template_unknown_result_field"
 )
 
+// maxWired is more templates than a file can hold. Only an agent's, counted
+// again for each step that shares it, can reach it.
+const maxWired = 200_000
+
 // wire checks that each path in a field can have a value when the step reads it.
 func (c *checker) wire(s *step, field string, uses []use) {
+	if c.wired += len(uses); c.wired > maxWired {
+		return
+	}
 	if c.options.Input != nil {
 		s.uses = append(s.uses, uses...)
 	}
@@ -102,10 +109,10 @@ func (c *checker) followLoop(s *step, path []string, afterBody bool) (code, prob
 	case root == "foreach":
 		return key(path, 1, "item", "index")
 	case root == "while" && len(path) > 2 && path[1] == "prev":
-		if code, problem = key(path, 2, slices.Sorted(maps.Keys(around[i].body))...); code != "" {
-			code = codeStepUnknown
+		if around[i].body[path[2]] == nil {
+			_, problem = key(path, 2, slices.Sorted(maps.Keys(around[i].body))...)
+			return codeStepUnknown, problem
 		}
-		return code, problem
 	case root == "while":
 		return key(path, 1, "iteration", "prev")
 	case root == "body" && len(path) > 1:
@@ -134,7 +141,7 @@ func (c *checker) followStep(s *step, path []string, afterBody, optional bool) (
 	if path[2] != "result" && (path[2] != "input" || target.loop != nil) {
 		return codePath, fmt.Sprintf("%s straight from a step; write steps.%s.result.%s", document.Quote(path[2]), path[1], path[2])
 	}
-	if known := c.resultFields(target); known != nil && path[2] == "result" {
+	if known := c.resultFields(target); known != nil && path[2] == "result" && c.counts[Warning] < maxFindings {
 		if code, problem := key(append([]string{"the result of " + path[1]}, path[3:]...), 1, known...); code != "" {
 			return codeResultField, problem
 		}
@@ -192,7 +199,7 @@ var resultFields = map[graph.Type][]string{
 	graph.While:     {"last", "last_body", "stopped_reason", "iterations", "iteration_count", "iteration_records", "max_iterations"},
 }
 
-// resultFields lists the keys of a step's result, or nothing if the graph does not fix them.
+// resultFields lists the keys of a step's result, or nothing if the graph does not fix a few.
 func (c *checker) resultFields(s *step) []string {
 	known, schema := slices.Clone(resultFields[s.Type]), s.node.Get("output_schema")
 	if schema == nil && s.Type == graph.AgentCall {
@@ -206,7 +213,7 @@ func (c *checker) resultFields(s *step) []string {
 		return known
 	}
 	properties := schema.Get("properties")
-	if properties == nil {
+	if properties == nil || len(properties.Members) > 200 {
 		return nil
 	}
 	for _, m := range properties.Members {

@@ -110,13 +110,14 @@ func TestAnAgentRuntimeFileLoadsInNormalForm(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for source, want := range map[string]string{
-		"":                                  "a graph must be an object",
-		"name: x":                           `a graph needs "steps"`,
-		"steps: {a: {type: agent}}":         "steps must be a list",
-		"steps: [null]":                     "a step must be an object",
-		"steps: [{type: agent}]":            `a step needs an "id"`,
-		"steps: [{id: a, type: agnt_call}]": `did you mean "agent_call"?`,
-		"steps: [{id: human, type: agent}]": "stands for a person",
+		"": "a graph must be an object",
+		"input_schema: {title: " + strings.Repeat("x", 64<<10) + "}": "input_schema is 65548 bytes, over the limit of 64 KiB",
+		"name: x":                                                                    `a graph needs "steps"`,
+		"steps: {a: {type: agent}}":                                                  "steps must be a list",
+		"steps: [null]":                                                              "a step must be an object",
+		"steps: [{type: agent}]":                                                     `a step needs an "id"`,
+		"steps: [{id: a, type: agnt_call}]":                                          `did you mean "agent_call"?`,
+		"steps: [{id: human, type: agent}]":                                          "stands for a person",
 		"steps: [{id: a, type: agent, tools: [x]}]":                                  "set tools under agents.a",
 		"steps: [{id: a, type: agent, timeout_s: -1}]":                               "cannot be negative",
 		"steps: [{id: a, type: agent, timeout_s: 1e30}]":                             "over its limit",

@@ -131,6 +131,11 @@ func (f *File) keep(out *document.Node, m document.Member, step string) {
 		if v.Kind == document.List && len(v.Items) == 0 {
 			return
 		}
+	case "input_schema", "output_schema":
+		if size := len(v.JSON()); size > MaxSchemaBytes {
+			f.report(m.Pos, step, document.CodeLimit, "%s is %d bytes, over the limit of 64 KiB", m.Key, size)
+			return
+		}
 	case "params", "agents":
 		if v.Kind == document.Object && len(v.Members) == 0 {
 			return

@@ -14,6 +14,7 @@ const (
 	MaxBytes       = 1 << 20
 	MaxSteps       = 2000
 	MaxScriptBytes = 64 << 10
+	MaxSchemaBytes = 64 << 10 // compiling one takes time by the square of its size
 	MaxIDBytes     = 128
 )
 
