@@ -10,8 +10,8 @@ import (
 	"github.com/troupe-run/troupe/wire"
 )
 
-// Calls is a worker interceptor that counts and logs what became of each call.
-// Activities return faults as data, so Temporal's own metrics see only successes.
+// Calls is a worker interceptor that counts the calls in flight and logs those that fail.
+// Activities return faults as data, so the SDK's own log sees only successes.
 type Calls struct {
 	interceptor.WorkerInterceptorBase
 	open atomic.Int64
@@ -36,25 +36,19 @@ func (c *call) ExecuteActivity(ctx context.Context, in *interceptor.ExecuteActiv
 		defer c.open.Add(-1)
 	}
 	result, err := c.Next.ExecuteActivity(ctx, in)
-	if err == nil {
-		record(ctx, result)
-	}
+	logFault(ctx, result)
 	return result, err
 }
 
-func record(ctx context.Context, result any) {
+func logFault(ctx context.Context, result any) {
+	var fault *wire.Fault
 	if r, ok := as[wire.ModelResult](result); ok {
-		count(ctx, "model", r.Fault)
-		add(ctx, "troupe_tokens", r.Usage.TokensIn, map[string]string{"direction": "in"})
-		add(ctx, "troupe_tokens", r.Usage.TokensOut, map[string]string{"direction": "out"})
-	} else if r, ok := as[wire.ToolResult](result); ok && !r.NeedsApproval && !r.Unsafe {
-		if r.Fault == nil && r.Error != "" {
-			// The tool's words may be a customer's data, which does not belong in a log.
-			r.Fault = &wire.Fault{Code: wire.CodeToolFailed, Message: "the tool answered with an error"}
-		}
-		count(ctx, "tool", r.Fault)
-	} else if r, ok := as[wire.LuaResult](result); ok && !r.Deferred {
-		count(ctx, "script", r.Fault)
+		fault = r.Fault
+	} else if r, ok := as[wire.ToolResult](result); ok {
+		fault = r.Fault
+	}
+	if fault != nil {
+		activity.GetLogger(ctx).Warn("call failed", "code", fault.Code, "passing", fault.Passing, "cause", fault.Message)
 	}
 }
 
@@ -64,17 +58,4 @@ func as[T any](result any) (v T, ok bool) {
 	}
 	v, ok = result.(T)
 	return v, ok
-}
-
-func count(ctx context.Context, kind string, fault *wire.Fault) {
-	outcome := "ok"
-	if fault != nil {
-		outcome = fault.Code
-		activity.GetLogger(ctx).Warn("call failed", "kind", kind, "code", fault.Code, "passing", fault.Passing, "cause", fault.Message)
-	}
-	add(ctx, "troupe_calls", 1, map[string]string{"kind": kind, "outcome": outcome})
-}
-
-func add(ctx context.Context, name string, n int64, tags map[string]string) {
-	activity.GetMetricsHandler(ctx).WithTags(tags).Counter(name).Inc(max(n, 0))
 }
