@@ -110,7 +110,8 @@ func TestAnAgentRuntimeFileLoadsInNormalForm(t *testing.T) {
 
 func TestParseRefuses(t *testing.T) {
 	for source, want := range map[string]string{
-		"": "a graph must be an object",
+		"":   "the graph is empty",
+		"[]": "a graph must be an object",
 		"input_schema: {title: " + strings.Repeat("x", 64<<10) + "}": "input_schema is 65548 bytes, over the limit of 64 KiB",
 		"name: x":                                                                    `a graph needs "steps"`,
 		"steps: {a: {type: agent}}":                                                  "steps must be a list",

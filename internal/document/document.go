@@ -56,6 +56,10 @@ func Parse(filename string, data []byte) (*Node, []Problem) {
 		return nil, []Problem{*problem}
 	}
 	start := strings.TrimLeft(text, " \t\n")
+	if strings.HasPrefix(start, "```") {
+		at := Pos{1 + strings.Count(text[:len(text)-len(start)], "\n"), 1}
+		return nil, []Problem{{at, CodeSyntax, "this is a Markdown code fence; remove it and the one that closes it"}}
+	}
 	likeJSON := start != "" && strings.ContainsRune(`{["/`, rune(start[0]))
 	switch strings.ToLower(path.Ext(filename)) {
 	case ".json", ".jsonc":

@@ -83,6 +83,8 @@ var mistakes = [][3]string{
 	{"a.yaml", "a: 1\n---\nb: 2", "3:1: a second YAML document"},
 	{"a.yaml", "a: &a [*a]", "inside its own anchor"},
 	{"a.yaml", "a: !include b", "as a tag"},
+	{"a.yaml", "a:\u00a01\nb: 2", "1:1: invalid YAML: this line has a no-break space"},
+	{"a.json", "\n```json\n{}\n```", "2:1: this is a Markdown code fence"},
 	{"a.yaml", "a: .nan", "not a number that JSON can hold"},
 	{"a.yaml", "a: 1\n\u00a0\u00a0b: 2", "no-break space"},
 }

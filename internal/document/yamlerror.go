@@ -2,6 +2,7 @@ package document
 
 import (
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 	"unicode/utf8"
@@ -19,6 +20,10 @@ func yamlProblem(text string, err error) Problem {
 		_, early := yamlDocuments(strings.Join(lines[:i+1], ""))
 		return early != nil && early.Error() == err.Error()
 	})
+	// "key:" and a no-break space is plain text, so the fault shows only further on.
+	if i := slices.IndexFunc(lines[:index], func(line string) bool { return strings.Contains(line, ":\u00a0") }); i >= 0 {
+		index = i
+	}
 	line := lines[index]
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	at := Pos{index + 1, utf8.RuneCountInString(indent) + 1}

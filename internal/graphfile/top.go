@@ -8,6 +8,10 @@ import (
 
 // graph normalises the top level. It returns nil if that is not an object.
 func (f *File) graph(root *document.Node) *document.Node {
+	if root.Kind == document.Null {
+		f.report(root.Pos, "", CodeMissingField, `the graph is empty; it needs "steps": a list of at least one step`)
+		return nil
+	}
 	if root.Kind != document.Object {
 		f.add("", document.Mismatch(root, "a graph", `an object with a list of "steps"`))
 		return nil
