@@ -103,7 +103,7 @@ blobs: store`, "WORD", `a: "${WORD}"`)
 
 func TestMistakesNameTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"default_modle: x":                                 `:1:1: unknown field "default_modle"; did you mean "default_model"?`,
+		"default_modl: x":                                  `:1:1: unknown field "default_modl"; did you mean "default_model"?`,
 		"mcp_servers:\n  a: {}":                            `:2:3: the tool server "a" needs either a command or a url`,
 		"mcp_servers:\n  a:":                               "needs either a command or a url",
 		"mcp_servers: {a.b: {command: x}}":                 `without "."`,
