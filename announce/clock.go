@@ -62,10 +62,10 @@ func (r *Runtime) deliver(i int) {
 		}
 		n.owner.startSpoken = n.owner.startSpoken || e.topic == aStepStart
 	}
-	switch owner := spoken[0].owner; {
-	case e.topic == aReplyEnd:
+	switch owner := spoken[0].owner; e.topic {
+	case aReplyEnd:
 		owner.scope.story.boundary = true
-	case e.topic == aSentence:
+	case aSentence:
 		if name := owner.reply.speaker; name != r.speaker && name != "" {
 			text = name + ": " + text
 		}
