@@ -176,14 +176,7 @@ func (r *Run) until(ctx context.Context, after int64, match func(wire.Event) boo
 	return nil
 }
 
-// rests matches the events with which this run, not a child, pauses or ends.
-func (r *Run) rests(e wire.Event) bool {
-	switch e.Type {
-	case wire.EventRunPaused, wire.EventRunCompleted, wire.EventRunFailed, wire.EventRunInterrupted:
-		return e.RunID == r.id
-	}
-	return false
-}
+func (r *Run) rests(e wire.Event) bool { return e.Rests(r.id) }
 
 // Retry gives a failed or stopped run a new attempt. Nothing that completed runs again.
 func (r *Run) Retry(ctx context.Context) error {

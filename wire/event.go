@@ -71,6 +71,15 @@ type Event struct {
 	Reason  string `json:"reason,omitempty"`
 }
 
+// Rests reports whether the event is one with which that run, not a child of it, pauses or ends.
+func (e Event) Rests(runID string) bool {
+	switch e.Type {
+	case EventRunPaused, EventRunCompleted, EventRunFailed, EventRunInterrupted:
+		return e.RunID == runID
+	}
+	return false
+}
+
 // Types of Event.
 const (
 	EventRunStarted     = "run.started"

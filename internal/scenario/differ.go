@@ -11,8 +11,10 @@ import (
 	"github.com/troupe-run/troupe/internal/jsonv"
 )
 
-// differ lists where got departs from want. Objects may hold more keys, lists
-// match item by item, and null matches an absent key.
+// Differences lists where got departs from want. Objects may hold more keys,
+// lists match item by item, and null matches an absent key.
+func Differences(want, got any) []string { return differ("", want, got) }
+
 func differ(path string, want, got any) []string {
 	var differences []string
 	switch want := want.(type) {

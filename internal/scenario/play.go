@@ -69,7 +69,7 @@ func compare(ctx context.Context, run Run, status *wire.Status, expect json.RawM
 		}
 		got["messages"] = jsonv.Value(jsonv.Encode(messages))
 	}
-	if differences := differ("", want, got); len(differences) > 0 {
+	if differences := Differences(want, got); len(differences) > 0 {
 		return errors.New(strings.Join(differences, "\n") + hint(status))
 	}
 	return nil
