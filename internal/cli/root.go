@@ -69,7 +69,9 @@ func groups() []group {
 			testCommand,
 		}},
 		{"serve", "Serve:", commands{
-			// one to a line
+			devCommand,
+			workerCommand,
+			versionCommand,
 		}},
 	}
 }
