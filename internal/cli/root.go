@@ -67,6 +67,7 @@ func groups() []group {
 		}},
 		{"write", "Write graphs:", commands{
 			testCommand,
+			toolsCommand,
 		}},
 		{"serve", "Serve:", commands{
 			devCommand,
