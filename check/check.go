@@ -65,6 +65,8 @@ type Server struct {
 	Aliases []string
 	// Tools maps each of its tools to the JSON Schema of its arguments. It is nil if they were not listed.
 	Tools map[string]json.RawMessage
+	// Err says why they could not be listed, if that was tried.
+	Err error
 }
 
 // File checks a graph file, JSON or YAML. Findings come in the file's order.

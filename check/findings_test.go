@@ -45,6 +45,9 @@ func pageOptions(code string) check.Options {
 		}
 		return &graph.Graph{Steps: []*graph.Step{{ID: "summary"}}}, nil
 	}}
+	if code == "server_unavailable" {
+		o.Machine = &check.Machine{Servers: []check.Server{machine.Servers[0], {Name: "crm", Err: errors.New("connection refused")}}}
+	}
 	if code == "invalid_input" || code == "invalid_grant" || code == "missing_input" {
 		o.Input = &check.Input{TriggerPayload: []byte(`{"topic":"tax"}`), TriggerSteps: map[string]json.RawMessage{"writer": nil}}
 	}

@@ -74,8 +74,11 @@ func (c *checker) reportLua(s *step, n *document.Node, err error) {
 		at = document.Pos{Line: n.Line + number, Column: 1 + max(0, len(c.line(n.Line+number))-len(line))}
 		at.Column += utf8.RuneCountInString(line[:max(0, min(column-1, len(line)))])
 	}
-	if strings.Contains(line, "!=") {
+	switch {
+	case strings.Contains(line, "!="):
 		near += "; Lua writes != as ~="
+	case !utf8.ValidString(e.Token):
+		near = "at a character that is not ASCII; outside strings, use plain quotes, dashes and spaces"
 	}
 	c.report(Error, codeLua, s, at, "Lua, line %d of the script: %s %s", number, e.Message, near)
 }

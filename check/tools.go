@@ -16,6 +16,7 @@ import (
 
 const (
 	codeServer    = "unknown_server"
+	codeDown      = "server_unavailable"
 	codeTool      = "unknown_tool"
 	codeArguments = "invalid_tool_args"
 	codeApprove   = "approve_matches_no_tool"
@@ -51,25 +52,36 @@ func (c *checker) serverNames() (names []string) {
 	return names
 }
 
+// serversFor returns the servers on which a pattern may match a tool.
+func (c *checker) serversFor(pattern string) []Server {
+	name, _, dotted := strings.Cut(pattern, ".")
+	if i := slices.IndexFunc(c.servers(), func(s Server) bool { return s.Name == name }); i >= 0 {
+		return c.servers()[i : i+1]
+	}
+	return slices.DeleteFunc(slices.Clone(c.servers()), func(s Server) bool { return dotted && !graph.MatchTool(name+".*", s.Name, "") })
+}
+
+func (c *checker) checkListed(s *step, at document.Pos, server Server) {
+	if server.Err != nil {
+		c.report(Error, codeDown, s, at, "the tools of %s could not be checked: %v", document.Quote(server.Name), server.Err)
+	}
+}
+
 // listing returns every "server.tool" that patterns offer. It is complete
 // unless they may offer a tool of a server that was not listed.
 func (c *checker) listing(patterns ...string) (tools []string, complete bool) {
 	complete = true
 	for _, pattern := range patterns {
-		name, _, dotted := strings.Cut(pattern, ".")
-		listed := false
-		for _, server := range c.servers() {
-			if dotted && !graph.MatchTool(name+".*", server.Name, "") {
-				continue
-			}
-			listed, complete = true, complete && server.Tools != nil
+		servers := c.serversFor(pattern)
+		for _, server := range servers {
+			complete = complete && server.Tools != nil
 			for _, tool := range slices.Sorted(maps.Keys(server.Tools)) {
 				if graph.MatchTool(pattern, server.Name, tool) {
 					tools = append(tools, server.Name+"."+tool)
 				}
 			}
 		}
-		complete = complete && listed
+		complete = complete && len(servers) > 0
 	}
 	return tools, complete
 }
@@ -83,10 +95,14 @@ func (c *checker) checkPattern(n *document.Node) {
 	if c.options.Machine == nil {
 		return
 	}
-	name, _, dotted := strings.Cut(n.Text, ".")
+	name, _, _ := strings.Cut(n.Text, ".")
 	tools, complete := c.listing(n.Text)
+	servers := c.serversFor(n.Text)
+	for _, server := range servers {
+		c.checkListed(nil, n.Pos, server)
+	}
 	switch {
-	case !slices.ContainsFunc(c.servers(), func(s Server) bool { return !dotted || graph.MatchTool(name+".*", s.Name, "") }):
+	case len(servers) == 0:
 		c.reportServer(nil, n.Pos, name)
 	case complete && len(tools) == 0:
 		c.report(Error, codeTool, nil, n.Pos, "no configured server has a tool that matches %s%s", document.Quote(n.Text), c.file.Suggest(n.Text, c.allTools))
@@ -136,6 +152,7 @@ func (c *checker) checkCall(s *step) {
 	var arguments json.RawMessage
 	for _, server := range servers {
 		if server.Tools == nil {
+			c.checkListed(s, s.at("tool_name"), server)
 			return
 		}
 		tools = append(tools, slices.Sorted(maps.Keys(server.Tools))...)

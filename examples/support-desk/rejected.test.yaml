@@ -4,7 +4,7 @@ trigger_steps:
   billing: {human_message: {text: Refund order A-1002 ten times over.}}
 replies:
   billing:
-    - $tool_calls: [{name: desk.refund, arguments: {order_id: A-1002, amount_cents: 12500}}]
+    - $tool_calls: [{name: desk.refund, arguments: {order_id: A-1002, amount_cents: 89500}}]
     - I cannot refund that much.
 tools:
   desk.refund: [] # any call would fail the turn

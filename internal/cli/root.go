@@ -66,7 +66,7 @@ func groups() []group {
 			statusCommand, listCommand, tasksCommand,
 		}},
 		{"write", "Write graphs:", commands{
-			testCommand,
+			initCommand, checkCommand, graphCommand, testCommand,
 			toolsCommand,
 		}},
 		{"serve", "Serve:", commands{

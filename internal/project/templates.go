@@ -15,8 +15,10 @@ type Template struct {
 	Graph []byte
 	// Files are the graph, its scenarios and its scripted replies.
 	Files []File
-	// Flags, after "troupe run graph.yaml", run it with no key. They are quoted for a shell.
-	Flags string
+	// Message is the first message that its scripted replies answer, if it takes one.
+	Message string
+	// Server is the tool server that it needs without them, if any.
+	Server string
 }
 
 // File is one file of a Template.
@@ -29,15 +31,14 @@ type File struct {
 func Templates() []Template {
 	templates := []Template{
 		{Name: "workspace-copilot-session", Description: "A chat with one agent, chosen at the start",
-			Flags: `--message "What can you do?" --replies replies.yaml`},
-		{Name: "mixed-episode-coordinator", Description: "A fixed pipeline, then a coordinator who may call in an analyst",
-			Flags: "--replies replies.yaml"},
+			Message: "What can you do?"},
+		{Name: "mixed-episode-coordinator", Description: "A fixed pipeline, then a coordinator who may call in an analyst"},
 		{Name: "support-desk", Description: "Triage, billing and technical agents, and a refund that needs approval",
-			Flags: `--message "Order A-1001 arrived broken. Please refund it." --replies replies.yaml`},
+			Message: "Order A-1001 arrived broken. Please refund it.", Server: "desk"},
 		{Name: "approve-then-send", Description: "An email that is drafted, approved by a person and sent once",
-			Flags: "--replies replies.yaml"},
+			Server: "mail"},
 		{Name: "triage", Description: "A router hands a request to a specialist, and a report closes the episode",
-			Flags: `--message "I was charged twice" --replies replies.yaml`},
+			Message: "I was charged twice"},
 	}
 	for i := range templates {
 		t := &templates[i]
