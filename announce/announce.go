@@ -50,6 +50,8 @@ type Output struct {
 	// replies, so escape it for wherever it is shown.
 	Channel Channel `json:"channel,omitempty"`
 	Text    string  `json:"text,omitempty"`
+	// Reply marks text that a response wrote.
+	Reply bool `json:"-"`
 	// Reason and Detail are set on a diagnostic.
 	Reason Reason `json:"reason,omitempty"`
 	Detail string `json:"detail,omitempty"`
@@ -74,7 +76,7 @@ type Runtime struct {
 }
 
 // New makes a Runtime that gives its output to emit, which must not call back
-// into it. The policy should come from Preset or Policy.With.
+// into it. The policy should come from Preset, Resolve or Policy.With.
 func New(p Policy, emit func(Output)) *Runtime {
 	return &Runtime{policy: p, emit: emit, records: newRecords()}
 }

@@ -75,7 +75,7 @@ func (r *Runtime) deliver(i int) {
 		r.politeFrom = r.now + r.policy.MinimumGapMs
 	}
 	if !r.muted {
-		r.emit(Output{Kind: KindAnnouncement, At: r.now, Channel: e.channel, Text: text, Seq: seq})
+		r.emit(Output{Kind: KindAnnouncement, At: r.now, Channel: e.channel, Text: text, Reply: e.topic == aSentence, Seq: seq})
 	}
 }
 

@@ -68,13 +68,19 @@ func TestTheManualsTableIsThePresets(t *testing.T) {
 
 func TestEveryTypeOfEventIsAcceptedAndInTheManual(t *testing.T) {
 	page := read(t, "../docs/events.md")
-	types := regexp.MustCompile(`\tEvent\w+ += "(.+)"`).FindAllStringSubmatch(read(t, "../wire/event.go"), -1)
-	require.Greater(t, len(types), 30)
-	for _, m := range types {
-		assert.Contains(t, page, "`"+m[1]+"`")
-		l := listen(policy(t, "", "")).hear(eventsOf(t, "0 "+m[1]+" run=r step=s response=m tool=t approval=a interaction=i"))
+	for _, eventType := range eventTypes(t) {
+		assert.Contains(t, page, "`"+eventType+"`")
+		l := listen(policy(t, "", "")).hear(eventsOf(t, "0 "+eventType+" run=r step=s response=m tool=t approval=a interaction=i"))
 		for _, fault := range l.faults {
-			assert.NotEqual(t, announce.InvalidEvent, fault.Reason, m[1])
+			assert.NotEqual(t, announce.InvalidEvent, fault.Reason, eventType)
 		}
 	}
+}
+
+func eventTypes(t *testing.T) (types []string) {
+	for _, m := range regexp.MustCompile(`\tEvent\w+ += "(.+)"`).FindAllStringSubmatch(read(t, "../wire/event.go"), -1) {
+		types = append(types, m[1])
+	}
+	require.Greater(t, len(types), 30)
+	return types
 }

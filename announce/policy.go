@@ -2,6 +2,7 @@ package announce
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/troupe-run/troupe/internal/jsonv"
 )
 
 // Policy says what is spoken, and how often. Times are in milliseconds.
@@ -96,6 +99,29 @@ func Preset(name string) (Policy, error) {
 		return Policy{}, fmt.Errorf("unknown preset %q; use minimal, balanced or verbose", name)
 	}
 	return p, nil
+}
+
+// Resolve merges layers of overrides, in order, over a preset. With no preset
+// named, it is the last that a layer names under "preset", or else "balanced".
+func Resolve(preset string, layers ...[]byte) (Policy, error) {
+	var named string
+	layers = slices.Clone(layers)
+	for i, layer := range layers {
+		if fields := jsonv.Fields(layer); fields["preset"] != nil {
+			if err := merge(reflect.ValueOf(&named).Elem(), "policy.preset", fields["preset"]); err != nil {
+				return Policy{}, err
+			}
+			delete(fields, "preset")
+			layers[i] = jsonv.Encode(fields)
+		}
+	}
+	p, err := Preset(cmp.Or(preset, named))
+	for _, layer := range layers {
+		if err == nil {
+			p, err = p.With(layer)
+		}
+	}
+	return p, err
 }
 
 // With merges a JSON object over the policy, field by field. Empty input changes nothing.

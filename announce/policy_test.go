@@ -30,3 +30,14 @@ func TestABadPolicyNamesTheFieldAndTheChoices(t *testing.T) {
 	_, err := announce.Preset("loud")
 	assert.EqualError(t, err, `unknown preset "loud"; use minimal, balanced or verbose`)
 }
+
+func TestResolveLetsLaterLayersAndTheNamedPresetWin(t *testing.T) {
+	configured, flag := []byte(`{"preset": "minimal", "minimumGapMs": 1, "maxQueueSize": 2}`), []byte(`{"maxQueueSize": 3}`)
+	for named, want := range map[string]string{"": "minimal", "verbose": "verbose"} {
+		got, err := announce.Resolve(named, configured, nil, flag)
+		assert.NoError(t, err)
+		assert.Equal(t, policy(t, want, `{"minimumGapMs": 1, "maxQueueSize": 3}`), got)
+	}
+	_, err := announce.Resolve("", []byte(`{"preset": 1}`))
+	assert.EqualError(t, err, "policy.preset must be a string, not 1")
+}

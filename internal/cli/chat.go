@@ -36,7 +36,7 @@ func chatCommand(e *env) *cobra.Command {
 		},
 	}
 	l.addFlags(cmd)
-	d.addFlags(cmd)
+	d.addFlags(e, cmd)
 	return cmd
 }
 

@@ -64,6 +64,7 @@ func groups() []group {
 		}},
 		{"look", "Look at runs:", commands{
 			statusCommand, listCommand, tasksCommand,
+			watchCommand, eventsCommand, announceCommand,
 		}},
 		{"write", "Write graphs:", commands{
 			initCommand, checkCommand, graphCommand, testCommand,

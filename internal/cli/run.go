@@ -35,7 +35,7 @@ The exit status is 0 if the run completes, 1 if it fails and 3 if it waits.`,
 		},
 	}
 	l.addFlags(cmd)
-	d.addFlags(cmd)
+	d.addFlags(e, cmd)
 	return cmd
 }
 

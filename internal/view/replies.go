@@ -14,6 +14,17 @@ import (
 // One reply at a time streams, and the others follow it.
 func NewReplies(w io.Writer, o Options) Renderer { return &replies{Options: o, w: w} }
 
+// NewConversation is NewProgress and NewReplies together. Where both write to
+// a terminal, they keep out of each other's lines.
+func NewConversation(progressTo io.Writer, po Options, repliesTo io.Writer, ro Options) []Renderer {
+	p, r := NewProgress(progressTo, po).(*progress), NewReplies(repliesTo, ro).(*replies)
+	if po.Terminal && ro.Terminal {
+		p.screen.shared, r.shared = r, &p.screen
+	}
+	// Replies go first, so that discarded text is marked before the line that says why.
+	return []Renderer{r, p}
+}
+
 type replies struct {
 	Options
 	w io.Writer
@@ -23,6 +34,8 @@ type replies struct {
 	// other events, and can come before their start or after their end.
 	recent  []*reply
 	midLine bool
+	// shared is the screen of progress on the same terminal, if there is one.
+	shared *screen
 }
 
 type reply struct {
@@ -181,4 +194,9 @@ func (r *replies) endLine() {
 	}
 }
 
-func (r *replies) put(text string) { _, _ = io.WriteString(r.w, text) }
+func (r *replies) put(text string) {
+	if r.shared != nil {
+		r.shared.show(nil)
+	}
+	_, _ = io.WriteString(r.w, text)
+}

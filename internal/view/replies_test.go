@@ -53,3 +53,20 @@ func TestReplies(t *testing.T) {
 		})
 	}
 }
+
+func TestProgressAndRepliesShareATerminal(t *testing.T) {
+	var out strings.Builder
+	o := Options{Terminal: true, Width: 40}
+	both := NewConversation(&out, o, &out, o)
+	for _, e := range events(t, `
+		{"type":"step.progress","stepId":"each","progress":0.5}
+		{"type":"response.text.delta","responseId":"m","label":"A","delta":"One"}
+		{"type":"step.progress","stepId":"each","progress":0.6}
+		{"type":"step.started","stepId":"b"}
+		{"type":"response.completed","responseId":"m","text":"One two."}`) {
+		for _, r := range both {
+			r.Event(e)
+		}
+	}
+	assert.Equal(t, "▸ each █████░░░░░ 50%\n\r\x1b[1A\x1b[JA: One\n· b started\nA: two.\n", out.String())
+}

@@ -11,15 +11,22 @@ import (
 type screen struct {
 	w      io.Writer
 	footer []string
+	// shared is the replies that write to the same terminal, if any do.
+	shared *replies
 }
 
 // print writes a line above the footer.
-func (s *screen) print(line string) { s.draw(line+"\n", s.footer) }
+func (s *screen) print(line string) {
+	if s.shared != nil {
+		s.shared.endLine()
+	}
+	s.draw(line+"\n", s.footer)
+}
 
 // show replaces the footer. Its lines must fit the terminal, for one that
 // wraps would not be erased.
 func (s *screen) show(footer []string) {
-	if !slices.Equal(footer, s.footer) {
+	if !slices.Equal(footer, s.footer) && (s.shared == nil || !s.shared.midLine) {
 		s.draw("", footer)
 	}
 }
