@@ -79,7 +79,7 @@ func (e *env) printTools(s activities.ServerTools) {
 		e.notef("The tool server %q has no tools.", s.Server)
 	}
 	for _, t := range s.Tools {
-		e.printf("%s\n", view.Line(s.Server+"."+t.Name+"("+parameters(t.InputSchema)+")  "+traits(t)))
+		e.printf("%s\n", view.Line(s.Server+"."+t.Name+"("+parameters(t.InputSchema)+"): "+traits(t)))
 		if summary := strings.Join(strings.Fields(t.Description), " "); summary != "" {
 			e.printf("    %s\n", jsonv.Clip(summary, descriptionBytes))
 		}
