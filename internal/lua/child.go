@@ -83,7 +83,7 @@ func (c *child) run(ctx context.Context, req wire.LuaRequest, limit time.Duratio
 	switch words := c.stderr.String(); {
 	case err == nil:
 		return kind, data, nil
-	case exhausted(words):
+	case exhausted(c.cmd.ProcessState, words):
 		return 0, nil, errMemory
 	case !spared:
 		return 0, nil, context.Cause(ctx)
@@ -92,14 +92,11 @@ func (c *child) run(ctx context.Context, req wire.LuaRequest, limit time.Duratio
 	}
 }
 
-// exhausted recognises the ways in which a Go program dies at its memory limit.
-func exhausted(stderr string) bool {
-	for _, sign := range []string{sandbox.OutOfMemory, "cannot allocate", "failed to allocate", "stack overflow", "pthread_create failed", "address space"} {
-		if strings.Contains(stderr, sign) {
-			return true
-		}
-	}
-	return false
+// exhausted recognises a death at the memory limit. The runtime words that in
+// many ways, but short of a panic nothing else in a child is fatal to it.
+func exhausted(state *os.ProcessState, stderr string) bool {
+	return state.ExitCode() == sandbox.ExitFatal && !strings.Contains(stderr, "panic: ") ||
+		strings.Contains(stderr, "ThreadSanitizer") && strings.Contains(stderr, "allocate")
 }
 
 func (c *child) exchange(req wire.LuaRequest) (sandbox.Kind, []byte, error) {

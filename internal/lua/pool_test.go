@@ -27,6 +27,7 @@ func TestARunawayScriptFailsAlone(t *testing.T) {
 		{`return {("a"):rep(200):find(("a*"):rep(30) .. "b")}`, wire.CodeLuaFailed, "ran for more than 50ms", 50},
 		{`local s = "x" while true do s = s .. s end`, wire.CodeLuaFailed, "384 MiB of memory", 30000},
 		{`return {("x"):rep(1e9)}`, wire.CodeLuaFailed, "384 MiB of memory", 30000},
+		{`local t = {} for i = 1, 1e9 do t[i] = {("x"):rep(1e5)} end`, wire.CodeLuaFailed, "384 MiB of memory", 30000},
 		{`local t = {("x"):rep(1000)} for i = 1, 60 do t = {t, t} end return t`, wire.CodeResultTooLarge, "16 MiB", 30000},
 	} {
 		fault := pool.Run(t.Context(), wire.LuaRequest{Script: c.script, TimeoutMs: c.timeoutMs}).Fault

@@ -11,9 +11,9 @@ import (
 
 const (
 	watchEvery = 25 * time.Millisecond
-	// OutOfMemory is on the standard error of a child that passed its limit,
-	// whether the Go runtime or the watchdog noticed.
-	OutOfMemory = "out of memory"
+	// ExitFatal is the status with which the Go runtime ends a child that has
+	// passed its memory limit. The watchdog uses it too.
+	ExitFatal = 2
 )
 
 func init() {
@@ -86,8 +86,7 @@ func (s *server) watch() {
 	}
 	var stats runtime.MemStats
 	if runtime.ReadMemStats(&stats); stats.HeapAlloc > MemoryLimit {
-		_, _ = os.Stderr.WriteString(OutOfMemory)
-		os.Exit(1)
+		os.Exit(ExitFatal)
 	}
 	s.watched = true
 	s.send(Busy, nil)
