@@ -162,7 +162,7 @@ func (m *Machine) Complete(r Result, now int64) {
 	problem := cmp.Or(r.Unsent, r.Lua.Fault, r.Model.Fault, r.Tool.Fault)
 	if r.Lost != "" {
 		problem = &wire.Fault{Code: c.failureCode(), Message: r.Lost, Passing: true, MaybeSent: true}
-	} else if !r.Tool.NeedsApproval && !r.Tool.Unsafe {
+	} else if !r.Tool.NeedsApproval || c.Tool.Request.Repeat {
 		c.Scripted = nil
 	}
 	switch {
