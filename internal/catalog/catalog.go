@@ -56,6 +56,9 @@ func ParseRef(ref string) (name string, version int, err error) {
 	return name, version, nil
 }
 
+// Reserves reports whether a workflow id is kept for published versions.
+func Reserves(id string) bool { return strings.HasPrefix(id, idPrefix) }
+
 func workflowID(name string, version int) string {
 	return idPrefix + name + "@" + strconv.Itoa(version)
 }

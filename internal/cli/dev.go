@@ -11,7 +11,8 @@ import (
 
 func devCommand(e *env) *cobra.Command {
 	var service serviceFlags
-	var port, httpPort, uiPort int
+	var web webFlags
+	var port, uiPort int
 	cmd := &cobra.Command{
 		Use: "dev", Short: "Serve the embedded Temporal and its UI, a worker, the API and Studio", Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -26,17 +27,21 @@ func devCommand(e *env) *cobra.Command {
 				uiPort = 0 // the usual one probably belongs to whatever has the usual port
 			}
 			options.Dev, options.Port, options.UIPort = true, port, uiPort
+			listener, err := web.listen(cmd)
+			if err != nil {
+				return err
+			}
+			defer listener.Close()
 			return service.serve(cmd.Context(), e, options, func(ctx context.Context, s *session, _ *slog.Logger) error {
-				if err := e.printAddresses(devAddresses{Temporal: s.conn.Address, UI: s.conn.UI, Metrics: service.metricsURL}); err != nil {
+				if err := e.printAddresses(devAddresses{Studio: listener.URL, Temporal: s.conn.Address, UI: s.conn.UI, Metrics: service.metricsURL}); err != nil {
 					return err
 				}
-				<-ctx.Done()
-				return ctx.Err()
+				return listener.Serve(ctx, web.options(s, s.conn.UI))
 			})
 		},
 	}
 	cmd.Flags().IntVar(&port, "port", defaultTemporalPort, "the `PORT` of Temporal; 0 picks a free one")
-	cmd.Flags().IntVar(&httpPort, "http-port", 8080, "the `PORT` of Studio and the API; 0 picks a free one")
+	web.addTo(cmd)
 	cmd.Flags().IntVar(&uiPort, "ui-port", 8233, "the `PORT` of Temporal's UI; 0, or another --port, picks a free one")
 	service.addTo(cmd, "warn")
 	return cmd

@@ -68,11 +68,12 @@ func groups() []group {
 		}},
 		{"write", "Write graphs:", commands{
 			initCommand, checkCommand, graphCommand, testCommand,
-			toolsCommand,
+			toolsCommand, publishCommand,
 		}},
 		{"serve", "Serve:", commands{
 			devCommand,
 			workerCommand,
+			serveCommand,
 			versionCommand,
 		}},
 	}

@@ -36,6 +36,11 @@ type Loaded struct {
 // Blocked reports whether a finding keeps the graph from starting.
 func (l *Loaded) Blocked() bool { return slices.ContainsFunc(l.Findings, check.Finding.BlocksStart) }
 
+// Publishable reports whether no finding is an error.
+func (l *Loaded) Publishable() bool {
+	return !slices.ContainsFunc(l.Findings, func(f check.Finding) bool { return f.Severity == check.Error })
+}
+
 var extensions = []string{".yaml", ".yml", ".json"}
 
 // Load reads and checks a graph file, or the one called graph.yaml in a folder.

@@ -1,0 +1,149 @@
+//go:build external
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupe-run/troupe/internal/fakemodel"
+	"github.com/troupe-run/troupe/internal/jsonv"
+	"github.com/troupe-run/troupe/internal/rig"
+)
+
+// shop is what the tests in studio/e2e talk to: troupe dev, a model, and a tool server that counts refunds.
+type shop struct {
+	*site
+	dev, url       string
+	process        *rig.Process
+	held, released chan struct{}
+
+	mu       sync.Mutex
+	refunds  []string
+	stumbled bool
+}
+
+const deskGraph = `
+agents: {support: {tools: [shop.refund], approve: [shop.refund]}}
+steps: [{id: support, name: Support, type: agent_call, no_auto_start: true, input_allowlist: [human]}]
+`
+
+func openShop(t *testing.T) *shop {
+	s := &shop{site: newSite(t), held: make(chan struct{}, 10), released: make(chan struct{})}
+	type refund struct {
+		Order string `json:"order"`
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "shop"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "refund"}, func(_ context.Context, _ *mcp.CallToolRequest, in refund) (*mcp.CallToolResult, any, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.refunds = append(s.refunds, in.Order)
+		return nil, map[string]bool{"refunded": true}, nil
+	})
+	tools := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	t.Cleanup(tools.Close)
+	s.model(fmt.Sprintf("mcp_servers: {shop: {url: %q}}", tools.URL), s.reply)
+	s.write("desk.yaml", deskGraph)
+	s.process, s.dev = s.site.dev()
+	s.url = s.studioURL(s.process)
+	return s
+}
+
+func (s *shop) reply(r *fakemodel.Request) fakemodel.Reply {
+	last := r.Last()
+	if strings.HasSuffix(last.Text, "slowly") {
+		s.held <- struct{}{}
+		select {
+		case <-s.released:
+		case <-r.Context.Done():
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch order, wanted := strings.CutPrefix(last.Text, "Please refund "); {
+	case wanted:
+		return fakemodel.Reply{Calls: []fakemodel.Call{r.Call("refund", string(jsonv.Encode(map[string]string{"order": order})))}}
+	case last.Role == "tool" && strings.Contains(last.Text, `"refunded"`):
+		return fakemodel.Reply{Text: "Your refund is on its way."}
+	case last.Role == "tool":
+		return fakemodel.Reply{Text: "I cannot refund it."}
+	case last.Text == "stumble" && !s.stumbled:
+		s.stumbled = true
+		return fakemodel.Reply{Text: "These words are never finished", Ending: fakemodel.Cut}
+	}
+	return fakemodel.Reply{Text: "You said " + last.Text + ". How can I help?"}
+}
+
+func (s *shop) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case "/stop":
+		s.process.Kill()
+	case "/start":
+		s.process, s.dev = s.site.dev("--http-port", s.url[strings.LastIndex(s.url, ":")+1:])
+	case "/held":
+		select {
+		case <-s.held:
+		case <-r.Context().Done():
+		}
+	case "/release":
+		close(s.released)
+	case "/refunds":
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		fmt.Fprint(w, strings.Join(s.refunds, " "))
+	case "/guarded":
+		guarded := &site{T: s.T, dir: s.dir, env: append([]string{"TROUPE_TOKEN=right"}, s.env...)}
+		fmt.Fprint(w, s.studioURL(guarded.start("serve", "--address", s.dev, "--http-port", "0")))
+	}
+}
+
+// TestExternalStudio runs each file of studio/e2e against a server of its own. It needs "npm ci" in studio, and chromium.
+func TestExternalStudio(t *testing.T) {
+	for _, name := range []string{"story", "pages", "endurance", "agui"} {
+		t.Run(name, func(t *testing.T) {
+			s := openShop(t)
+			control := httptest.NewServer(s)
+			defer control.Close()
+			cmd := exec.CommandContext(t.Context(), "node", "node_modules/vitest/vitest.mjs", "run", "--reporter=verbose", "e2e/"+name+".test.ts")
+			cmd.Dir = "../../studio"
+			cmd.Env = append(os.Environ(), "NO_COLOR=1", "STUDIO_URL="+s.url, "STUDIO_PROJECT="+s.dir, "STUDIO_CONTROL="+control.URL)
+			out, err := cmd.CombinedOutput()
+			t.Logf("%s", out)
+			require.NoError(t, err, s.process.Output())
+		})
+	}
+}
+
+func TestExternalTemporalCLIStartsAPublishedGraph(t *testing.T) {
+	s := newSite(t)
+	_, address := s.dev()
+	s.write("parent.yaml", "steps: [{id: child, type: workflow_call, workflow_id: edition@1}]")
+	s.run("publish", "parent.yaml")
+	for _, edition := range []string{"first", "second"} {
+		s.write("edition.yaml", fmt.Sprintf(`steps: [{id: say, type: lua, script: "return {edition = '%s'}"}]`, edition))
+		s.run("publish", "edition.yaml")
+	}
+	for input, want := range map[string]string{
+		`{"workflow": "edition"}`:                            `"edition":"second"`,
+		`{"workflow": "edition", "version": 1}`:              `"edition":"first"`,
+		`{"workflow": "parent"}`:                             `"edition":"first"`,
+		`{"workflow": "edition", "version": 3}`:              "the latest is 2",
+		`{"workflow": "edition", "replies": {"say": ["x"]}}`: "START_REFUSED",
+	} {
+		cmd := exec.Command("temporal", "workflow", "execute", "--address", address, "--task-queue", "troupe", "--type", "Episode", "--output", "jsonl", "--input", input)
+		cmd.Env = s.env
+		out, err := cmd.CombinedOutput()
+		assert.Contains(t, string(out), want, "%s: %v", input, err)
+	}
+}

@@ -1,0 +1,155 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { audit, button, field, heard, see, visit } from "./browser";
+import { ask, project, start, studio } from "./server";
+
+test("a template can be tried with scripted replies, and every page is accessible", async () => {
+  const page = await visit("");
+  await button(page, "New graph").click();
+  await field(page, "support-desk").check();
+  await audit(page, "new-graph");
+  await button(page, "Create graph").click();
+  await button(page, /^Billing/).click();
+  await see(page, "May hand off to");
+  await audit(page, "editor");
+
+  await button(page, "Run…").click();
+  await field(page, "Use scripted replies").check();
+  await button(page, "Dry run").click();
+  await see(page, "Dry run: no findings.");
+  await audit(page, "run-setup");
+  await button(page, "Start run").click();
+  await see(page, "Scripted replies");
+  await field(page, "Message").fill("Order A-1001 arrived broken. Please refund it.");
+  await page.keyboard.press("Enter");
+  await button(page, "Approve").waitFor();
+  expect(await page.locator(".react-flow path.wire.taken").count()).toBe(1);
+  await button(page, "Billing").click();
+  await audit(page, "run");
+  const temporal = await page.getByRole("link", { name: "Open in Temporal" }).getAttribute("href");
+  expect(temporal).toMatch(/\/namespaces\/default\/workflows\/key-/);
+  expect((await fetch(String(temporal))).status).toBe(200);
+
+  await page.getByRole("link", { name: /^Inbox/ }).click();
+  await see(page, "Open the run");
+  await audit(page, "inbox");
+  await page.getByRole("link", { name: "Runs" }).click();
+  await see(page, "Waiting for a person");
+  await audit(page, "runs");
+  await page.getByRole("link", { name: /^support-desk/ }).click();
+  await button(page, "Approve").click();
+  await see(page, "I have refunded 49.99");
+  await page.getByRole("link", { name: "Graphs" }).click();
+  await see(page, "support-desk/graph.yaml");
+  await audit(page, "graphs");
+});
+
+test("saving keeps what Studio does not know, and never overwrites another's change", async () => {
+  const file = join(project, "kept.yaml");
+  const original = `# Ours.
+x-owner: {team: billing,   account: 9007199254740993}
+steps:
+  - id: fetch # first
+    type: lua
+    script: return {}
+  - id: report
+    type: llm
+    depends_on: [fetch]
+    prompt: "{{steps.fetch.result}}"
+`;
+  writeFileSync(file, original);
+  const page = await visit("#/graphs/kept");
+  await button(page, /^report/).click();
+  await field(page, "Episode terminal").check();
+  await page.reload();
+  await see(page, "Unsaved changes");
+  await page.keyboard.press("Control+s");
+  await expect.poll(() => readFileSync(file, "utf8")).toBe(`${original}    terminal: true\n`);
+
+  await page.locator(".react-flow path.wire.data").waitFor({ state: "attached" });
+  await button(page, "Source").click();
+  const source = field(page, "Source of kept.yaml");
+  await source.fill(original.replace("[fetch]", "[fetsh]"));
+  await button(page, /fetsh/).click();
+  expect(await source.evaluate((area: HTMLTextAreaElement) => area.value.slice(area.selectionStart))).toMatch(/^fetsh/);
+  writeFileSync(file, `${original}# Theirs.\n`);
+  await button(page, "Save").click();
+  await see(page.getByRole("alert"), "has changed since you read it");
+  await audit(page, "editor-source");
+  expect(readFileSync(file, "utf8")).toContain("# Theirs.");
+  await button(page, "Load the changed file").click();
+  await expect.poll(() => source.inputValue()).toContain("# Theirs.");
+  await button(page, "Undo").click();
+  expect(await source.inputValue()).toContain("fetsh");
+});
+
+test("a run can be paused, stopped, retried and granted, and its failure interrupts", async () => {
+  const script = 'if input.id then return { id = input.id } end error("no id")';
+  const graph = { name: "gate", steps: [{ id: "work", type: "lua", no_auto_start: true, script }] };
+  const page = await visit(
+    `#/runs/${await start({ graph, trigger_payload: { seen: JSON.rawJSON("9007199254740993") } })}`,
+  );
+  await see(page, "Waiting for a grant");
+  await see(page, "Out of scope");
+  await button(page, "Pause").click();
+  await see(page, "Paused by an operator");
+  await button(page, "Resume").click();
+  await see(page, "Waiting for a grant");
+  await button(page, "Stop…").click();
+  await button(page, "Stop run").click();
+  await button(page, "Retry").click();
+  await see(page, "Attempt 2");
+  await button(page, "Grant…").click();
+  await audit(page, "grant");
+  await button(page, "Grant entry").click();
+  await see(page, "LUA_FAILED");
+  await expect.poll(() => heard(page, "assertive")).toHaveLength(1);
+  await button(page, "Input and output").click();
+  await see(page, '"seen": 9007199254740993');
+  await audit(page, "run-failed");
+});
+
+test("markup in a message, a label or a tool's result stays text", async () => {
+  const markup = (where: string) => `<img src=x onerror=alert(1)><b>${where}</b>`;
+  const steps = [
+    { id: "look", name: markup("label"), type: "mcp_call", server: "shop", tool_name: "refund" },
+    { id: "chat", name: markup("speaker"), type: "agent_call", no_auto_start: true, depends_on: ["look"] },
+    {
+      id: "ask",
+      type: "human_task",
+      depends_on: ["chat"],
+      task_payload: { title: markup("title"), message: markup("task") },
+    },
+  ];
+  const script = { replies: { chat: [markup("reply")] }, tools: { "shop.refund": [{ note: markup("result") }] } };
+  const page = await visit(`#/runs/${await start({ graph: { name: markup("name"), steps }, ...script })}`);
+  await field(page, "Message").fill(markup("message"));
+  await page.keyboard.press("Enter");
+  await see(page, markup("title"));
+  await button(page, "Steps").click();
+  await button(page, markup("label")).click();
+  for (const where of ["name", "label", "speaker", "message", "reply", "result", "task"])
+    await see(page, markup(where));
+  await expect.poll(async () => (await heard(page)).join()).toContain(markup("title"));
+  expect(await page.locator("main img, aside img, b").count()).toBe(0);
+  await button(page, "Reject").click();
+  await page.getByRole("article").waitFor({ state: "detached" });
+});
+
+test("a server with a token asks for it", async () => {
+  const guarded = await ask("guarded");
+  expect(guarded).not.toBe(studio);
+  const page = await visit("", guarded);
+  await field(page, "Token").fill("wrong");
+  await page.keyboard.press("Enter");
+  await see(page, "The server refused that token.");
+  await audit(page, "sign-in");
+  await field(page, "Token").fill("right");
+  await page.keyboard.press("Enter");
+  await button(page, "New graph").waitFor();
+  await page.goto(
+    `${guarded}/#/runs/${await start({ graph: { steps: [{ id: "a", type: "lua", script: "return {}" }] } })}`,
+  );
+  await expect.poll(async () => (await heard(page)).join()).toContain("Run complete.");
+});

@@ -1,0 +1,27 @@
+function setting(name: string): string {
+  const value = process.env[name];
+  if (!value)
+    throw new Error(`${name} is not set: run these tests with "go test -tags external -run External ./cmd/troupe"`);
+  return value;
+}
+
+export const studio = setting("STUDIO_URL");
+export const project = setting("STUDIO_PROJECT");
+
+/** Asks the Go test to restart the server, release a held model call, or list the refunds made. */
+export async function ask(what: "stop" | "start" | "held" | "release" | "refunds" | "guarded"): Promise<string> {
+  const response = await fetch(`${setting("STUDIO_CONTROL")}/${what}`, { method: "POST" });
+  return response.text();
+}
+
+export async function api<T>(path: string, body?: unknown): Promise<T> {
+  const init = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(`${studio}/v1/${path}`, body === undefined ? {} : init);
+  const text = await response.text();
+  if (!response.ok) throw new Error(`${path}: ${text}`);
+  return JSON.parse(text || "null") as T;
+}
+
+export async function start(body: unknown): Promise<string> {
+  return (await api<{ run_id: string }>("runs", body)).run_id;
+}

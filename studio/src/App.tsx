@@ -1,0 +1,121 @@
+import { Component, type ReactNode, useEffect, useState } from "react";
+import { tokenWanted } from "./api/client";
+import type { Info, Task } from "./api/types";
+import { capital } from "./format";
+import { focusSoon, useResource, useRoute } from "./hooks";
+import { EditorPage } from "./pages/EditorPage";
+import { GraphsPage } from "./pages/GraphsPage";
+import { InboxPage } from "./pages/InboxPage";
+import { RunPage } from "./pages/RunPage";
+import { RunsPage } from "./pages/RunsPage";
+import { recall, remember } from "./store";
+import { SelectField, TextField } from "./ui/fields";
+import { LiveRegions } from "./ui/live";
+import { PageTitle, Problem } from "./ui/parts";
+
+const presets = ["balanced", "minimal", "verbose", "off"].map((preset) => [preset, capital(preset)] as const);
+
+export function App() {
+  const [section, name] = useRoute();
+  const [locked, setLocked] = useState(false);
+  const [preset, setPreset] = useState(() => recall<string>("preset", "localStorage") ?? "balanced");
+  const info = useResource<Info>("info").data;
+  const inbox = useResource<{ tasks: Task[] }>(
+    locked ? undefined : "tasks/pending",
+    section === "inbox" ? 2000 : 10_000,
+  );
+  const waiting = inbox.data?.tasks.length ?? 0;
+  useEffect(() => {
+    const lock = () => setLocked(true);
+    window.addEventListener(tokenWanted, lock);
+    return () => window.removeEventListener(tokenWanted, lock);
+  }, []);
+
+  const page = () => {
+    if (locked) return <SignIn />;
+    if (section === "inbox") return <InboxPage inbox={inbox} />;
+    if (section !== "runs") return name ? <EditorPage name={name} /> : <GraphsPage />;
+    return name ? (
+      <RunPage id={name} preset={preset} temporalUI={info?.temporal_ui} onTasks={inbox.reload} />
+    ) : (
+      <RunsPage />
+    );
+  };
+  return (
+    <>
+      <header className="top">
+        <button type="button" className="skip" onClick={() => focusSoon("title")}>
+          Skip to the content
+        </button>
+        <span className="brand">
+          <img src="icon.svg" alt="" /> Troupe <span className="wide-only">Studio</span>
+        </span>
+        <nav aria-label="Studio">
+          {["graphs", "runs", "inbox"].map((link) => (
+            <a key={link} href={`#/${link}`} aria-current={link === section && (name ? "true" : "page")}>
+              {capital(link)} {link === "inbox" && waiting > 0 && <span className="counter">{waiting}</span>}
+            </a>
+          ))}
+        </nav>
+        <SelectField
+          label="Announcements"
+          value={preset}
+          options={presets}
+          onChange={(value) => {
+            remember("preset", value, "localStorage");
+            setPreset(value);
+          }}
+        />
+      </header>
+      <main>
+        <Boundary key={`${section}/${name}`}>{page()}</Boundary>
+      </main>
+      <LiveRegions />
+    </>
+  );
+}
+
+function SignIn() {
+  const [token, setToken] = useState("");
+  const signIn = (event: { preventDefault(): void }) => {
+    event.preventDefault();
+    remember("token", token.trim());
+    location.reload();
+  };
+  return (
+    <form className="page sign-in" onSubmit={signIn}>
+      <PageTitle>Sign in</PageTitle>
+      <Problem error={recall("token") === undefined ? undefined : "The server refused that token."} />
+      <TextField
+        label="Token"
+        hint="The server's TROUPE_TOKEN. Only this tab keeps it."
+        secret
+        required
+        value={token}
+        onChange={setToken}
+      />
+      <button type="submit" className="primary">
+        Sign in
+      </button>
+    </form>
+  );
+}
+
+/** Keeps a fault in one page from blanking the whole of Studio. */
+class Boundary extends Component<{ children: ReactNode }, { error?: unknown }> {
+  override state: { error?: unknown } = {};
+
+  static getDerivedStateFromError(error: unknown) {
+    return { error };
+  }
+
+  override render() {
+    if (this.state.error === undefined) return this.props.children;
+    return (
+      <div className="page">
+        <PageTitle>This page could not be drawn</PageTitle>
+        <Problem error={this.state.error} />
+      </div>
+    );
+  }
+}

@@ -1,0 +1,130 @@
+import { useState } from "react";
+import { path, post } from "../api/client";
+import type { OutlineStep, Status } from "../api/types";
+import { newID } from "../format";
+import { focusSoon, useAction } from "../hooks";
+import { parseObject } from "../json";
+import { Dialog } from "../ui/Dialog";
+import { Choice, SelectField, TextField } from "../ui/fields";
+import { say } from "../ui/live";
+import { Problem } from "../ui/parts";
+
+export function hasEnded(status: Status): boolean {
+  return status.status !== "running" && status.status !== "paused";
+}
+
+interface Props {
+  status: Status;
+  steps: OutlineStep[];
+  action: ReturnType<typeof useAction>;
+  onChange(): void;
+}
+
+export function Controls({ status, steps, action, onChange }: Props) {
+  const [dialog, setDialog] = useState<"grant" | "stop">();
+  const url = path`runs/${status.run_id}`;
+  const close = () => setDialog(undefined);
+  const send = (route: string, body: unknown) => post(`${url}/${route}`, body).then(onChange);
+  if (hasEnded(status)) {
+    const retry = () => send("retry", {}).then(() => focusSoon("title"));
+    return (
+      status.status !== "completed" && (
+        <button type="button" className="primary" onClick={() => action.run(retry)}>
+          Retry
+        </button>
+      )
+    );
+  }
+  const held = status.waiting === "operator";
+  const targets = steps.filter((step) => step.grantable);
+  return (
+    <>
+      {targets.length > 0 && (
+        <button
+          type="button"
+          className={status.waiting === "awaiting_grant" ? "primary" : undefined}
+          onClick={() => setDialog("grant")}
+        >
+          Grant…
+        </button>
+      )}
+      <button type="button" onClick={() => action.run(() => send("control", { command: held ? "resume" : "pause" }))}>
+        {held ? "Resume" : "Pause"}
+      </button>
+      <button type="button" className="danger" onClick={() => setDialog("stop")}>
+        Stop…
+      </button>
+      {dialog === "grant" && <Grant targets={targets} first={status.grantable?.[0]} send={send} onClose={close} />}
+      {dialog === "stop" && <Stop send={send} onClose={close} />}
+    </>
+  );
+}
+
+interface DialogProps {
+  send(route: string, body: unknown): Promise<void>;
+  onClose(): void;
+}
+
+function Grant({ targets, first, send, onClose }: DialogProps & { targets: OutlineStep[]; first: string | undefined }) {
+  const [step, setStep] = useState(first ?? (targets.find((target) => target.gated) ?? targets[0])?.id ?? "");
+  const [input, setInput] = useState("");
+  // An unchanged grant keeps its id, so that sending it again after a lost answer is harmless.
+  const [id, setID] = useState(newID);
+  const changing = (set: (value: string) => void) => (value: string) => {
+    set(value);
+    setID(newID());
+  };
+  const action = useAction();
+  const grant = async () => {
+    await send("grants", { message_id: id, trigger_steps: { [step]: parseObject("Input", input) ?? {} } });
+    onClose();
+    requestAnimationFrame(() => say(`Entry granted to ${step}.`));
+  };
+  return (
+    <Dialog title="Grant entry" onClose={onClose} onSubmit={() => action.run(grant)}>
+      <SelectField
+        label="Step"
+        value={step}
+        onChange={changing(setStep)}
+        options={targets.map((target) => [target.id, target.label])}
+      />
+      <TextField
+        label="Input"
+        hint="A JSON object for the turn that this grant invites."
+        code
+        rows={4}
+        placeholder="{}"
+        value={input}
+        onChange={changing(setInput)}
+      />
+      <Problem error={action.error} />
+      <div className="row end">
+        <button type="submit" className="primary">
+          Grant entry
+        </button>
+      </div>
+    </Dialog>
+  );
+}
+
+function Stop({ send, onClose }: DialogProps) {
+  const [graceful, setGraceful] = useState(false);
+  const action = useAction();
+  const stop = async () => {
+    await send("control", { command: "stop", mode: graceful ? "graceful" : "immediate" });
+    onClose();
+    focusSoon("title");
+  };
+  return (
+    <Dialog title="Stop this run?" onClose={onClose} onSubmit={() => action.run(stop)}>
+      <p>A stopped run can be retried. What has completed does not run again.</p>
+      <Choice label="Let running steps finish first" checked={graceful} onChange={setGraceful} />
+      <Problem error={action.error} />
+      <div className="row end">
+        <button type="submit" className="danger">
+          Stop run
+        </button>
+      </div>
+    </Dialog>
+  );
+}

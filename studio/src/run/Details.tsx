@@ -1,0 +1,106 @@
+import { useState } from "react";
+import { get, path } from "../api/client";
+import type { Link, OutlineStep, Status } from "../api/types";
+import { Links } from "../canvas/Links";
+import { type Card, StepIcon } from "../canvas/StepNode";
+import { capital, count, words } from "../format";
+import { useAction } from "../hooks";
+import { isFields } from "../json";
+import { Icon } from "../ui/Icon";
+import { Badge, Problem, Value } from "../ui/parts";
+
+export function toCard(step: OutlineStep, run: Status): Card {
+  const { status = "pending", progress } = run.steps[step.id] ?? {};
+  const outOfScope = run.mode === "episode" && run.custom.episode.in_scope?.[step.id] !== true;
+  const plain = outOfScope ? "Out of scope" : capital(status);
+  const text = progress && status === "running" ? `${progress.done} of ${progress.total}` : plain;
+  return { ...step, outOfScope, mark: { state: status, text } };
+}
+
+/** The status with no value cut, on request and for as long as the run has not moved on. */
+function useWhole(run: Status) {
+  const [whole, setWhole] = useState<Status>();
+  const action = useAction();
+  const status = whole?.seq === run.seq ? whole : run;
+  const offer = status.truncated && (
+    <div className="stack tight">
+      <button
+        type="button"
+        onClick={() => action.run(() => get<Status>(path`runs/${run.run_id}?full=true`).then(setWhole))}
+      >
+        Large values are cut short: fetch them whole
+      </button>
+      <Problem error={action.error} />
+    </div>
+  );
+  return { status, offer };
+}
+
+interface Props {
+  run: Status;
+  cards: Card[];
+  links: Link[];
+  picked: string | undefined;
+  onPick(id: string | undefined): void;
+}
+
+export function StepResults({ run, cards, links, picked, onPick }: Props) {
+  const { status, offer } = useWhole(run);
+  const overlays = isFields(status.input) && isFields(status.input._steps) ? status.input._steps : {};
+  return (
+    <ul className="timeline">
+      {cards.map((card) => {
+        const step = status.steps[card.id];
+        const senders = status.custom.episode.runtime_depends_on?.[card.id];
+        return (
+          <li key={card.id}>
+            <div className="line">
+              <div className="line-name">
+                <button
+                  type="button"
+                  id={`result-${card.id}`}
+                  className="quiet"
+                  aria-expanded={card.id === picked}
+                  onClick={() => onPick(card.id === picked ? undefined : card.id)}
+                >
+                  <Icon name="chevron" /> <StepIcon type={card.type} /> {card.label}
+                </button>
+              </div>
+              {card.mark && <Badge state={card.mark.state}>{card.mark.text}</Badge>}
+              <small className="took">{count(step?.turns ?? 0, "turn")}</small>
+            </div>
+            {card.id === picked && (
+              <div className="stack step-result">
+                {step?.skip_reason && <p>Skipped: {words(step.skip_reason)}.</p>}
+                {step?.error && <p className="notice error">{step.error.message}</p>}
+                {Array.isArray(senders) && <p>Was handed work by {senders.join(", ")}.</p>}
+                <Links id={card.id} links={links} />
+                {Object.hasOwn(overlays, card.id) && (
+                  <Value label="Input from its grant or handoff" value={overlays[card.id]} />
+                )}
+                {step?.result !== undefined ? <Value label="Result" value={step.result} /> : <small>No result.</small>}
+                {offer}
+              </div>
+            )}
+          </li>
+        );
+      })}
+    </ul>
+  );
+}
+
+export function RunData({ run }: { run: Status }) {
+  const { status, offer } = useWhole(run);
+  const { tokens_in, tokens_out } = status.usage;
+  return (
+    <div className="stack step-result">
+      {status.output !== undefined && <Value label="Output" value={status.output} />}
+      <Value label="Input" value={status.input ?? {}} />
+      {status.refused && status.refused.length > 0 && <Value label="Refused" value={status.refused} />}
+      {offer}
+      <small>
+        Models read {count(tokens_in, "token")} and wrote {count(tokens_out, "token")}.
+      </small>
+    </div>
+  );
+}
