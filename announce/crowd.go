@@ -1,9 +1,6 @@
 package announce
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // crowdWords is the one sentence for more than a few siblings.
 func (r *Runtime) crowdWords(e *entry) string {
@@ -89,19 +86,25 @@ func (r *Runtime) leave(n *node, s status) {
 	switch {
 	case len(c.members) == 0:
 		r.stop(c.timer)
-		r.report(c)
+		r.report(c, n)
 	case len(c.members) <= few && c.timer == nil && c.family == steps:
-		c.timer = r.after(r.policy.Workflows.AnnounceStepAfterMs, func() { r.report(c) })
+		c.timer = r.after(r.policy.Workflows.AnnounceStepAfterMs, func() { r.report(c, nil) })
 	}
 }
 
-// report sums up a cohort, and lets those who are left speak for themselves.
-func (r *Runtime) report(c *cohort) {
-	var names []string
+// report sums up a cohort and names the slow steps that go on beside it, the
+// one that is ending aside. Members who are left then speak for themselves.
+func (r *Runtime) report(c *cohort, ending *node) {
 	for n := range c.members {
-		names, n.cohort = append(names, n.label), nil
+		n.cohort = nil
 	}
-	slices.Sort(names)
+	var names []string
+	for _, n := range c.parent.activeChildren() {
+		slow := c.members[n] || r.now-n.started >= r.policy.Workflows.AnnounceStepAfterMs
+		if slow && n != ending && n.family == steps && c.family == steps {
+			names = append(names, n.label)
+		}
+	}
 	if c.done == 0 || c.parent.stale() || c.family == tools && !r.policy.Tools.AnnounceCompletion {
 		return
 	}
@@ -110,7 +113,7 @@ func (r *Runtime) report(c *cohort) {
 		text = "At least " + text
 	}
 	if len(names) > 0 {
-		text += " " + sentence("Waiting for "+listed(names, len(names)))
+		text += " " + sentence("Waiting for "+listed(names[:min(few, len(names))], len(names)))
 	}
 	r.say(c.parent, aRemark, Polite, text)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -115,6 +116,7 @@ func (s *session) announcer(ctx context.Context, run *troupe.Run, after int64, p
 	// A command says for itself why a run waits, and how it ended.
 	moving := len(past) > 0 && !past[len(past)-1].Rests(run.ID())
 	a := view.NewAnnouncer(p, view.Hearing{After: after, Summarise: moving}, func(o announce.Output) {
+		s.announced.Store(&o.Text)
 		if o.Reply && !s.json {
 			view.Speak(s.stdout)(o)
 		} else {
@@ -126,6 +128,38 @@ func (s *session) announcer(ctx context.Context, run *troupe.Run, after int64, p
 		a.Event(e)
 	}
 	return []view.Renderer{a, &whyFailed{env: s.env}}, nil
+}
+
+// unheard is a run's words for why it waits, unless an announcement has just given them.
+func (e *env) unheard(status *wire.Status) string {
+	if last := e.announced.Load(); last != nil && (*last == status.Detail || status.Waiting == wire.AwaitingHuman && len(status.Tasks) > 0) {
+		return ""
+	}
+	return status.Detail
+}
+
+// heardComplete reports whether an announcement has just said all there is to say of a run's end.
+func (e *env) heardComplete(status *wire.Status) bool {
+	last := e.announced.Load()
+	return last != nil && status.Outcome == "" && strings.HasPrefix(*last, "Run complete.")
+}
+
+// listening reports whether the person has asked for announcements from every command.
+func listening() bool { return cmp.Or(os.Getenv("TROUPE_ANNOUNCE"), "off") != "off" }
+
+// spellOut gives each cell of a table its heading, for a listener who cannot see columns.
+func spellOut(rows [][]string) [][]string {
+	var lines [][]string
+	for _, row := range rows[1:] {
+		var cells []string
+		for i, cell := range row {
+			if cell != "" {
+				cells = append(cells, strings.ToLower(rows[0][i])+" "+cell)
+			}
+		}
+		lines = append(lines, []string{strings.Join(cells, ", ")})
+	}
+	return lines
 }
 
 // whyFailed gives the cause of a failed turn in a chat, which announcements leave out.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/term"
 
@@ -33,6 +34,8 @@ type env struct {
 	json                                            bool
 
 	loaded *config.Config
+	// announced is the last announcement, once the command makes any.
+	announced atomic.Pointer[string]
 }
 
 func newEnv(name, source string, embedded connect.Host) *env {

@@ -12,7 +12,7 @@ import (
 
 // NewLog is a watch in plain lines: progress, and also the conversation, the
 // requests, and how the run waits and ends.
-func NewLog(w io.Writer) Renderer { return &log{Renderer: NewProgress(w, Options{}), w: w} }
+func NewLog(w io.Writer) Renderer { return &log{Renderer: newProgress(w, Options{}, true), w: w} }
 
 type log struct {
 	Renderer

@@ -11,18 +11,16 @@ import (
 
 // NewProgress shows what a run does: its steps, handoffs, tool calls, retries
 // and loops. Replies, requests, the output and why it waits are the caller's to show.
-func NewProgress(w io.Writer, o Options) Renderer {
-	return &progress{
-		Options: o,
-		screen:  screen{w: w},
-		steps:   map[string]*turn{},
-		calls:   map[string]call{},
-	}
+func NewProgress(w io.Writer, o Options) Renderer { return newProgress(w, o, false) }
+
+func newProgress(w io.Writer, o Options, besideReplies bool) *progress {
+	return &progress{Options: o, screen: screen{w: w}, besideReplies: besideReplies, steps: map[string]*turn{}, calls: map[string]call{}}
 }
 
 type progress struct {
 	Options
-	screen screen
+	screen        screen
+	besideReplies bool
 	// steps holds the latest turn of each top-level step.
 	steps map[string]*turn
 	// calls holds the open tool calls and child runs.
@@ -33,6 +31,8 @@ type progress struct {
 type turn struct {
 	name    string
 	started int64
+	// reply is what the turn has been shown to say, which its handoff need not repeat.
+	reply string
 	loop
 }
 
@@ -190,7 +190,14 @@ func (p *progress) run(e wire.Event) {
 func (p *progress) other(e wire.Event) {
 	switch e.Type {
 	case wire.EventHandoff:
+		if t := p.steps[e.From]; t != nil && t.reply == e.Message {
+			e.Message = ""
+		}
 		p.say(markHandoff, because(p.name(e.From)+" hands off to "+cmp.Or(Line(e.Label), p.name(e.To)), e.Message))
+	case wire.EventResponseCompleted:
+		if t := p.steps[e.StepID]; t != nil && p.besideReplies && !e.Internal {
+			t.reply = e.Text
+		}
 	case wire.EventRefused:
 		p.say(markWarning, because("refused", cmp.Or(e.Message, e.Code)))
 	case wire.EventResponseRetrying:

@@ -85,7 +85,19 @@ func TestFlushErasesTheBar(t *testing.T) {
 	r := NewProgress(&out, Options{Terminal: true, Width: 40})
 	playLoop(r, 2)
 	r.Flush()
-	const erase = "\r\x1b[1A\x1b[J"
+	const up = "\r\x1b[1A"
 	assert.Equal(t, "· each started\n! each[0].get failed: gone\n"+
-		"▸ each █████░░░░░ 1 of 2\n"+erase+"▸ each ██████████ 2 of 2\n"+erase, out.String())
+		"▸ each █████░░░░░ 1 of 2\n"+up+eraseLine+"▸ each ██████████ 2 of 2\n"+eraseDown+up+eraseDown, out.String())
+}
+
+func TestAHandoffDoesNotRepeatTheReplyBesideIt(t *testing.T) {
+	const turn = `
+		{"type":"step.started","runId":"r","stepId":"a"}
+		{"type":"response.completed","runId":"r","stepId":"a","responseId":"m","label":"a","text":"Yours."}
+		{"type":"handoff","runId":"r","from":"a","to":"b","message":"Yours."}`
+	var alone, beside strings.Builder
+	play(t, NewProgress(&alone, Options{}), turn)
+	play(t, NewLog(&beside), turn)
+	assert.Equal(t, "a started\na hands off to b: Yours.\n", alone.String())
+	assert.Equal(t, "a started\na replies: Yours.\na hands off to b\n", beside.String())
 }

@@ -17,7 +17,7 @@ func NewReplies(w io.Writer, o Options) Renderer { return &replies{Options: o, w
 // NewConversation is NewProgress and NewReplies together. Where both write to
 // a terminal, they keep out of each other's lines.
 func NewConversation(progressTo io.Writer, po Options, repliesTo io.Writer, ro Options) []Renderer {
-	p, r := NewProgress(progressTo, po).(*progress), NewReplies(repliesTo, ro).(*replies)
+	p, r := newProgress(progressTo, po, true), &replies{Options: ro, w: repliesTo}
 	if po.Terminal && ro.Terminal {
 		p.screen.shared, r.shared = r, &p.screen
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const eraseLine, eraseDown = "\x1b[K", "\x1b[J"
+
 // A screen writes lines that stay, above a footer that is redrawn in place.
 type screen struct {
 	w      io.Writer
@@ -34,12 +36,24 @@ func (s *screen) show(footer []string) {
 // draw makes one write, so that the terminal does not flicker.
 func (s *screen) draw(above string, footer []string) {
 	var b strings.Builder
+	// A footer is overwritten line by line where it can be: some terminals
+	// keep a copy in their history of a screen that is erased from its top.
+	overwrite := above == "" && len(s.footer) > 0
 	if n := len(s.footer); n > 0 {
-		fmt.Fprintf(&b, "\r\x1b[%dA\x1b[J", n)
+		fmt.Fprintf(&b, "\r\x1b[%dA", n)
+		if !overwrite {
+			b.WriteString(eraseDown)
+		}
 	}
 	b.WriteString(above)
 	for _, line := range footer {
+		if overwrite {
+			b.WriteString(eraseLine)
+		}
 		b.WriteString(line + "\n")
+	}
+	if overwrite {
+		b.WriteString(eraseDown)
 	}
 	s.footer = footer
 	_, _ = io.WriteString(s.w, b.String())

@@ -81,8 +81,16 @@ func (t *tree) add(e wire.Event) {
 			t.attach(step, &branch{state: replied, note: e.Text})
 		}
 	case e.Type == wire.EventHandoff && t.byKey["step "+e.From] != nil:
-		t.attach(t.byKey["step "+e.From], &branch{state: handedOff, name: cmp.Or(e.Label, e.To), note: e.Message})
+		t.handoff(t.byKey["step "+e.From], e)
 	}
+}
+
+func (t *tree) handoff(from *branch, e wire.Event) {
+	b := &branch{state: handedOff, name: cmp.Or(e.Label, e.To), note: cut(e.Message, maxLine)}
+	if slices.ContainsFunc(from.children, func(c *branch) bool { return c.state == replied && c.note == b.note }) {
+		b.note = ""
+	}
+	t.attach(from, b)
 }
 
 func (t *tree) runEvent(what string, e wire.Event) {

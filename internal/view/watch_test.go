@@ -120,7 +120,7 @@ func TestWatchRedrawsOnlyWhenTheScreenWouldChange(t *testing.T) {
 		time.Sleep(1550 * time.Millisecond)
 		w.Close()
 		time.Sleep(time.Minute)
-		assert.Equal(t, "desk (run r) running for 0s\n\r\x1b[1A\x1b[Jdesk (run r) running for 1s\n", out.String())
+		assert.Equal(t, "desk (run r) running for 0s\n\r\x1b[1A\x1b[Kdesk (run r) running for 1s\n\x1b[J", out.String())
 	})
 }
 
