@@ -110,7 +110,9 @@ func (f *follower) askMessage(ctx context.Context) error {
 }
 
 func (f *follower) askGrant(ctx context.Context, status *wire.Status) error {
-	f.notef("%s", status.Detail)
+	if detail := f.unheard(status); detail != "" {
+		f.notef("%s", detail)
+	}
 	spec, err := f.prompt(ctx, "Grant STEP or STEP=JSON, or press Enter to leave it waiting: ")
 	if err != nil || spec == "" {
 		return cmp.Or(err, io.EOF)

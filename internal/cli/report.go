@@ -31,7 +31,9 @@ func (f *follower) conclude(ctx context.Context, status *wire.Status, whenWaitin
 			return err
 		}
 	case status.Status == wire.Completed:
-		f.describeOutcome(f.stderr, status)
+		if !f.heardComplete(status) {
+			f.describeOutcome(f.stderr, status)
+		}
 		if text := outputText(status.Output); text != "" && text != f.reply {
 			f.printf("%s\n", text)
 		}
@@ -89,7 +91,7 @@ func (e *env) describeOutcome(w io.Writer, status *wire.Status) {
 		if status.Error != nil {
 			say(w, "The last turn failed. %s\n", status.Error.Error())
 		}
-		say(w, "Run %s is paused. %s\n", id, status.Detail)
+		say(w, "%s\n", strings.TrimSpace("Run "+id+" is paused. "+e.unheard(status)))
 	}
 	if !status.Status.Ended() {
 		e.describeMoves(w, status)

@@ -93,6 +93,9 @@ func stepState(step wire.StepStatus) string {
 }
 
 func (e *env) printTable(rows [][]string) {
+	if listening() {
+		rows = spellOut(rows)
+	}
 	table := tabwriter.NewWriter(e.stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
 	for _, row := range rows {
