@@ -30,6 +30,7 @@ type checker struct {
 	findings []Finding
 	seen     map[Finding]bool
 	counts   map[string]int
+	lacking  []string // servers
 	lines    []string
 	places   map[piece]document.Pos
 	parsed   map[*document.Node][]use

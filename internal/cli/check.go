@@ -89,6 +89,9 @@ func (f checkFlags) options(ctx context.Context, e *env) (o check.Options, err e
 
 func machineOf(c *config.Config) *check.Machine {
 	m := &check.Machine{Agents: c.Agents, Model: func(name string) error {
+		if name == "" && c.DefaultModel == "" {
+			return fmt.Errorf("there is no default model here, so this step needs --replies; set OPENAI_API_KEY, ANTHROPIC_API_KEY or OPENAI_BASE_URL, or default_model in %s", c.File())
+		}
 		_, err := c.Model(name)
 		return err
 	}}

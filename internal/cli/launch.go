@@ -66,6 +66,9 @@ func (e *env) readValue(flag, text string) (json.RawMessage, error) {
 	if err != nil {
 		return nil, usagef("%s: %w", flag, err)
 	}
+	if strings.TrimSpace(document.Text(data)) == "" {
+		return nil, usagef("%s: %s is empty; write {} for no values", flag, path)
+	}
 	raw, err := document.ToJSON(path, data)
 	return raw, usage(err)
 }
