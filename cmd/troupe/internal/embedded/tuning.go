@@ -44,6 +44,9 @@ func tuning(lasting bool) dc.StaticClient {
 		dc.TransferProcessorUpdateAckInterval.Key():   200 * time.Millisecond,
 		dc.TimerProcessorUpdateAckInterval.Key():      200 * time.Millisecond,
 	}
+	// By default one query may wait for a busy run and the rest are turned
+	// away, so that many followers would crowd out a sender.
+	s[dc.MaxBufferedQueryCount.Key()] = 1000
 	if lasting {
 		s[dc.VisibilityProcessorUpdateAckInterval.Key()] = 250 * time.Millisecond
 		s[dc.TransferProcessorUpdateAckInterval.Key()] = time.Second
