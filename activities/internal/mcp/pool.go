@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -20,6 +21,10 @@ import (
 	"github.com/troupe-run/troupe/internal/secret"
 	"github.com/troupe-run/troupe/wire"
 )
+
+// idleConnectionLife is under the five seconds after which common servers close
+// a connection. A write sent just as that happens would have an unknown outcome.
+const idleConnectionLife = 4 * time.Second
 
 // Pool holds the servers of a configuration. It starts each when it is first wanted.
 type Pool struct {
@@ -38,6 +43,7 @@ type Pool struct {
 // NewPool returns a pool of the configuration's servers. Those named in local run in this process instead.
 func NewPool(c *config.Config, secrets *secret.Redactor, local map[string]*sdk.Server) *Pool {
 	p := &Pool{config: c, secrets: secrets, http: web.NewTransport(), servers: map[string]*server{}}
+	p.http.IdleConnTimeout = idleConnectionLife
 	p.life, p.end = context.WithCancel(context.Background())
 	for name := range c.MCPServers {
 		s := &server{pool: p, name: name, local: local[name]}
