@@ -12,6 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupe-run/troupe/announce"
+	"github.com/troupe-run/troupe/internal/document"
+	"github.com/troupe-run/troupe/internal/sim"
+	"github.com/troupe-run/troupe/wire"
 )
 
 func read(t *testing.T, path string) string {
@@ -64,6 +67,20 @@ func TestTheManualsTableIsThePresets(t *testing.T) {
 	for field, values := range rows {
 		assert.Contains(t, page, "| `"+field+"` |"+values)
 	}
+}
+
+func TestTheManualsEventsAreTheEngines(t *testing.T) {
+	page := read(t, "../docs/events.md")
+	graph, err := document.ToJSON("graph.yaml", []byte(fenced(t, page, "yaml")))
+	require.NoError(t, err)
+	run := (&sim.World{Now: 1_800_000_000_000}).Start("r", wire.Start{Graph: graph})
+	_, err = run.Wait(t.Context())
+	require.NoError(t, err)
+	var lines strings.Builder
+	for _, e := range run.Log {
+		require.NoError(t, json.NewEncoder(&lines).Encode(e))
+	}
+	assert.Equal(t, fenced(t, page, "jsonl"), lines.String())
 }
 
 func TestEveryTypeOfEventIsAcceptedAndInTheManual(t *testing.T) {

@@ -58,7 +58,7 @@ func newTree() *tree {
 
 func (t *tree) add(e wire.Event) {
 	if t.runID == "" && e.ParentRunID == "" {
-		t.runID = e.RunID
+		t.runID, t.run.started = e.RunID, e.At
 	}
 	family, what, _ := strings.Cut(e.Type, ".")
 	step := t.byKey["step "+e.StepID]
@@ -97,7 +97,7 @@ func (t *tree) runEvent(what string, e wire.Event) {
 	r := t.run
 	switch what {
 	case "started":
-		r.name, r.started = cmp.Or(e.Label, r.name), e.At
+		r.name = cmp.Or(e.Label, r.name)
 	case "paused":
 		r.state, r.note = paused, e.Message
 	case "resumed":
@@ -134,7 +134,7 @@ func (t *tree) change(key string, parent *branch, name, what string, e wire.Even
 			fresh.state = waiting
 		}
 		t.attach(parent, fresh)
-	case b == nil:
+	case b == nil, what == "started", what == "requested":
 	case what == "retrying":
 		for _, child := range slices.Clone(b.children) {
 			t.detach(child)

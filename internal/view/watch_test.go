@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -49,6 +50,13 @@ func TestTreeShowsDurationsAttemptsAndHandoffs(t *testing.T) {
   ? Refund? (task t1) waiting for 5s
 - tech           skipped: nobody invited it
 Waiting for task t1.`, strings.Join(treeOf(events(t, refund)).lines(Options{}, 24, 5400), "\n"))
+}
+
+func TestTheManualShowsARealTree(t *testing.T) {
+	page, err := os.ReadFile("../../docs/events.md")
+	require.NoError(t, err)
+	tree := treeOf(events(t, strings.Replace(refund, `\u001b`, "", 1)))
+	assert.Contains(t, string(page), "```text\n"+strings.Join(tree.lines(Options{}, 24, 5400), "\n")+"\n```")
 }
 
 func crowdedTree(t *testing.T) *tree {
