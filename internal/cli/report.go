@@ -43,13 +43,16 @@ func (f *follower) conclude(ctx context.Context, status *wire.Status, whenWaitin
 		f.describeOutcome(f.stderr, status)
 	}
 	switch {
-	case status.Status == wire.Failed || status.Status == wire.Stopped || status.Error != nil && whenWaiting == 0:
+	case status.Status == wire.Failed || status.Status == wire.Stopped || turnFailed(status) && whenWaiting == 0:
 		return exit{status: exitFailed}
 	case status.Status == wire.Paused && whenWaiting != 0:
 		return exit{status: whenWaiting}
 	}
 	return nil
 }
+
+// turnFailed reports whether a chat failed on the last thing that it was sent. With a signal still in the inbox, the error is older.
+func turnFailed(status *wire.Status) bool { return status.Error != nil && len(status.Inbox) == 0 }
 
 // outputText shows an agent's plain answer as text, and any other output as JSON.
 func outputText(output json.RawMessage) string {

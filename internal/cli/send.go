@@ -45,7 +45,7 @@ func (f *follower) send(ctx context.Context, message wire.ChatResume) error {
 	case status.Waiting != wire.AwaitingChat || status.Error != nil || len(replies) == 0:
 		f.describeOutcome(f.stderr, status)
 	}
-	if status.Error != nil {
+	if turnFailed(status) {
 		return exit{status: exitFailed}
 	}
 	return nil

@@ -66,6 +66,17 @@ func (w *World) Start(id string, start wire.Start) *Run {
 	return r
 }
 
+// Restore adds a run from its state, which must have no call in flight.
+func (w *World) Restore(state []byte) (*Run, error) {
+	machine, err := episode.Restore(state)
+	if err != nil {
+		return nil, err
+	}
+	r := &Run{ID: machine.Status().RunID, world: w, Machine: machine}
+	w.runs = append(w.runs, r)
+	return r, nil
+}
+
 // Runs lists every run, children included.
 func (w *World) Runs() []*Run { return w.runs }
 
