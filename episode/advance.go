@@ -26,7 +26,8 @@ func (m *Machine) anyRunning() bool { return slices.ContainsFunc(m.s.Steps, (*st
 // failRun starts nothing new, and lets running steps finish (F1).
 func (m *Machine) failRun(failure *wire.Failure) {
 	if m.s.Ending == "" {
-		m.s.Ending, m.s.Error, m.s.Suspended = wire.Failed, failure, false
+		m.s.Ending, m.s.Error = wire.Failed, failure
+		m.suspend(false)
 		m.refuseInbox()
 	}
 }

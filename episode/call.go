@@ -73,6 +73,7 @@ func (c *call) active() bool {
 }
 
 func (m *Machine) anyCallActive() bool {
+	//workflowcheck:ignore the order does not change the answer
 	for _, c := range m.calls {
 		if c.active() {
 			return true
@@ -272,6 +273,7 @@ func (m *Machine) reviveCall(c *call) {
 // WakeAt returns the time of the run's next timer, or 0 if it has none.
 func (m *Machine) WakeAt() int64 {
 	next := m.s.IdleAt
+	//workflowcheck:ignore the order does not change the answer
 	for _, c := range m.calls {
 		if c.WakeAt != 0 && (next == 0 || c.WakeAt < next) {
 			next = c.WakeAt

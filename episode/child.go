@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/troupe-run/troupe/internal/jsonv"
 	"github.com/troupe-run/troupe/wire"
 )
 
@@ -32,6 +31,8 @@ type child struct {
 	// Reviving says that a retried parent has yet to learn what became of it.
 	Reviving bool `json:"reviving,omitempty"`
 
+	// Held says that the parent has paused it, and so knows that it will resume it.
+	Held   bool        `json:"held,omitempty"`
 	Paused bool        `json:"paused,omitempty"`
 	Detail string      `json:"detail,omitempty"`
 	Tasks  []wire.Task `json:"tasks,omitempty"`
@@ -127,7 +128,8 @@ func (m *Machine) ChildClosed(runID string, now int64) {
 }
 
 func (m *Machine) childCall(runID string) *call {
-	for _, c := range m.calls { // ids are unique, so the order does not matter
+	//workflowcheck:ignore at most one matches
+	for _, c := range m.calls {
 		if c.Child != nil && c.Child.RunID == runID {
 			return c
 		}
@@ -185,7 +187,8 @@ func (m *Machine) countChildUsage(c *call, total wire.Usage) {
 // childWaits shows a child's open tasks as the parent's own.
 func (m *Machine) childWaits(c *call, report wire.ChildReport) {
 	ch := c.Child
-	ch.Paused, ch.Detail = report.Status == wire.Paused, report.Detail
+	ch.Held = ch.Held && (m.s.Suspended || report.Waiting == wire.Operator)
+	ch.Paused, ch.Detail = report.Status == wire.Paused && (!ch.Held || report.Waiting != wire.Operator), report.Detail
 	var open []wire.Task
 	for _, task := range report.Tasks {
 		task.TaskID, task.RunID, task.Child = ch.Prefix+task.TaskID, m.s.RunID, ch.RunID
@@ -216,7 +219,7 @@ func (m *Machine) forward(c *call, answer wire.TaskAnswer) {
 	ch.Tasks = slices.DeleteFunc(ch.Tasks, func(task wire.Task) bool { return task.TaskID == answer.TaskID })
 	ch.Paused = false
 	answer.TaskID = strings.TrimPrefix(answer.TaskID, ch.Prefix)
-	m.notices = append(m.notices, Command{Forward: &Forward{RunID: ch.RunID, Answer: answer}})
+	m.notices = append(m.notices, Notice{RunID: ch.RunID, Signal: wire.SignalTaskAnswer, Payload: answer})
 }
 
 // closeChild ends the child's tasks and the child itself in the parent's events.
@@ -250,10 +253,32 @@ func (m *Machine) childEnded(c *call, report wire.ChildReport) {
 	}
 }
 
-func (m *Machine) cancelChild(c *call) {
-	if c.Child.Started {
-		m.notices = append(m.notices, Command{CancelChild: c.Child.RunID})
+func (m *Machine) controlChild(ch *child, command string) {
+	if ch.Started {
+		m.notices = append(m.notices, Notice{RunID: ch.RunID, Signal: wire.SignalControl, Payload: wire.Control{Command: command}})
 	}
+}
+
+// suspend holds the run and its children, or lets them go on.
+func (m *Machine) suspend(on bool) {
+	if m.s.Suspended == on {
+		return
+	}
+	m.s.Suspended = on
+	command := wire.Resume
+	if on {
+		command = wire.Pause
+	}
+	for _, c := range m.liveCalls() {
+		if c.Child != nil {
+			c.Child.Held = c.Child.Started
+			m.controlChild(c.Child, command)
+		}
+	}
+}
+
+func (m *Machine) cancelChild(c *call) {
+	m.controlChild(c.Child, wire.Stop)
 	m.closeChild(c, wire.ChildReport{Status: wire.Stopped})
 }
 
@@ -262,45 +287,4 @@ func (m *Machine) reviveChild(c *call) {
 	ch.Reviving, ch.Checking, ch.Checks = ch.Started, ch.Started, 0
 	m.announceChild(c)
 	m.move(c, queued, 0)
-}
-
-// Report is what the run tells its parent.
-func (m *Machine) Report() wire.ChildReport {
-	report := wire.ChildReport{
-		RunID: m.s.RunID, Status: m.s.Status, Waiting: m.s.Waiting, Detail: m.s.Detail,
-		Tasks: m.tasks(), Outcome: m.s.Outcome, Usage: m.s.Usage,
-	}
-	for i := range report.Tasks {
-		report.Tasks[i].Payload = preview(report.Tasks[i].Payload, 8<<10)
-	}
-	switch m.s.Status {
-	case wire.Failed:
-		report.Error = m.s.Error
-	case wire.Completed:
-		report.Output, report.Error = m.outputForParent()
-	}
-	return report
-}
-
-// News returns the Report, and a text that changes whenever the parent needs a new one.
-func (m *Machine) News() (wire.ChildReport, string) {
-	report, news := m.Report(), ""
-	if report.Status != wire.Running || len(report.Tasks) > 0 {
-		news = fmt.Sprint(report.Status, report.Detail)
-	}
-	for _, task := range report.Tasks {
-		news += " " + task.TaskID
-	}
-	return report, news
-}
-
-func (m *Machine) outputForParent() (json.RawMessage, *wire.Failure) {
-	if m.s.Parent == nil || m.s.Parent.OutputFrom == "" {
-		return m.s.Output.json(), nil
-	}
-	if s := m.byID[m.s.Parent.OutputFrom]; s != nil {
-		return s.Result.json(), nil
-	}
-	return nil, &wire.Failure{Code: wire.CodeChildFailed, Message: jsonv.Clip(
-		fmt.Sprintf("output_from names %s, but its steps are %s", quoted(m.s.Parent.OutputFrom), listed(ids(m.s.Steps), "and")), maxFailureBytes)}
 }

@@ -23,7 +23,7 @@ func (m *Machine) takeControl(payload []byte) *wire.Refusal {
 	case control.Command == wire.Stop:
 		m.stop(control.Mode == wire.Graceful)
 	default:
-		m.s.Suspended = control.Command == wire.Pause
+		m.suspend(control.Command == wire.Pause)
 	}
 	return nil
 }
@@ -33,12 +33,12 @@ func (m *Machine) stop(graceful bool) {
 		m.s.Ending, m.s.Error = wire.Stopped, nil
 		m.refuseInbox()
 	}
-	m.s.Suspended = false
 	if !graceful {
 		for _, s := range filter(m.s.Steps, (*step).running) {
 			m.cancelTurn(s)
 		}
 	}
+	m.suspend(false)
 }
 
 // Stop cancels all that runs and ends the run, as Temporal's own cancel does.

@@ -119,6 +119,7 @@ func (m *Machine) stepsView(p place) view {
 // bodyView reads each result as ID and, unless it has such a key, as ID.result.
 func bodyView(results map[string]*value) view {
 	members := make(map[string]any, len(results))
+	//workflowcheck:ignore it only fills a map
 	for id, result := range results {
 		members[id] = view{whole: result.plain, get: func(key string) (any, bool) {
 			if v, ok := member(result, key); ok || key != "result" {

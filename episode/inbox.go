@@ -21,6 +21,7 @@ type grant struct {
 
 func grantOf(steps map[string]json.RawMessage) *grant {
 	g := &grant{Steps: steps}
+	//workflowcheck:ignore the order does not change the answer
 	for _, v := range steps {
 		_, isMessage := messageIn(v)
 		g.Message = g.Message || isMessage
@@ -37,6 +38,7 @@ func (g *grant) firstStep() string {
 
 func (g *grant) size() int {
 	size := len(g.Loose)
+	//workflowcheck:ignore the order does not change the answer
 	for _, v := range g.Steps {
 		size += len(v)
 	}

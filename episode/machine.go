@@ -34,11 +34,10 @@ type Machine struct {
 	seen     map[string]bool
 	events   []wire.Event
 	messages []wire.Message
-	notices  []Command
+	notices  []Notice
 }
 
-// Command is work for the caller. Exactly one field after Label is set. A
-// command with a Call wants a Result.
+// Command is a call for the caller to make and answer with a Result. Exactly one field after Label is set.
 type Command struct {
 	Call  int
 	Label string
@@ -53,9 +52,6 @@ type Command struct {
 	StartChild *ChildStart
 	// CheckChild names a child run whose report is wanted.
 	CheckChild string
-
-	CancelChild string
-	Forward     *Forward
 }
 
 // ChildStart starts a child run.
@@ -64,10 +60,10 @@ type ChildStart struct {
 	Start wire.Start
 }
 
-// Forward passes an answer on to the child run that owns the task.
-type Forward struct {
-	RunID  string
-	Answer wire.TaskAnswer
+// Notice is a signal for a child run. Those for one child must arrive in order.
+type Notice struct {
+	RunID, Signal string
+	Payload       any
 }
 
 // Result answers a Command.
@@ -142,9 +138,8 @@ func (m *Machine) Drain() ([]wire.Event, []wire.Message) {
 	return events, messages
 }
 
-// Notices returns the commands that want no Result. They are not part of the
-// state, so perform them before Marshal.
-func (m *Machine) Notices() []Command {
+// Notices returns those made since the last call. They are not part of the state, so send them before Marshal.
+func (m *Machine) Notices() []Notice {
 	notices := m.notices
 	m.notices = nil
 	return notices

@@ -41,6 +41,7 @@ func (m *Machine) BriefStatus() wire.Status {
 
 func fits(status wire.Status) bool {
 	size := 0
+	//workflowcheck:ignore the order does not change the answer
 	for _, s := range status.Steps {
 		size += len(s.Result)
 	}
@@ -62,6 +63,7 @@ func cutStatus(status wire.Status, limit, entries int) wire.Status {
 	}
 	status.Output, status.Input = cut(status.Output), cut(status.Input)
 	status.Steps = maps.Clone(status.Steps)
+	//workflowcheck:ignore each entry is cut by itself
 	for id, s := range status.Steps {
 		s.Result = cut(s.Result)
 		status.Steps[id] = s

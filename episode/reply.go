@@ -68,6 +68,7 @@ func fitSchema(schema, raw json.RawMessage, ignore []string) (map[string]any, er
 		return map[string]any{"value": answer}, graph.Validate(schema, answer)
 	}
 	named := jsonv.Fields(jsonv.Fields(schema)["properties"])
+	//workflowcheck:ignore each key is judged by itself
 	for key := range object {
 		if named[key] == nil && slices.Contains(ignore, key) {
 			delete(object, key)

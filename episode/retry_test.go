@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/troupe-run/troupe/wire"
 )
 
 func TestF5RetryInsideALoopRepeatsNoFinishedCall(t *testing.T) {
@@ -96,4 +98,18 @@ func TestW3IdleTimeout(t *testing.T) {
 	other := play(t, graph)
 	other.world.Sleep(11 * time.Second)
 	other.expect(`error: {code: EPISODE_STALLED}`)
+}
+
+func TestF4PauseReachesAChild(t *testing.T) {
+	p := play(t, `
+graph: {steps: [{id: call, type: workflow, workflow_id: child}]}
+graphs: {child: {steps: [{id: a, type: mcp, tool_name: draft}, {id: b, type: mcp, depends_on: [a], tool_name: send}]}}
+tools: {draft: [{$after_ms: 500, $reply: {}}], send: [{sent: true}]}`)
+	p.signal("control", `command: pause`)
+	p.expect(`waiting: operator`)
+	child := &played{Run: p.world.Runs()[1]}
+	require.Equal(t, []string{"draft{}"}, child.sent())
+	p.signal("control", `command: resume`)
+	require.Equal(t, wire.Running, p.Status().Status)
+	p.expect(`output: {sent: true}`)
 }

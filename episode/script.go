@@ -144,6 +144,7 @@ func (r *reads) prune(v any) any {
 		}
 	}
 	kept := make(map[string]any, len(r.keys))
+	//workflowcheck:ignore it only fills a map
 	for key, inner := range r.keys {
 		if found, ok := member(v, key); ok {
 			kept[key] = inner.prune(found)

@@ -36,6 +36,7 @@ func (m *Machine) Status() wire.Status {
 func (m *Machine) Summary() (wire.Summary, string) {
 	summary := wire.Summary{Graph: m.s.Graph.Name, Status: m.s.Status, Waiting: m.s.Waiting, Outcome: m.s.Outcome,
 		Parent: m.Parent(), StartedAt: m.s.StartedAt}
+	//workflowcheck:ignore the order does not change the answer
 	for _, c := range m.calls {
 		if c.Phase == asking {
 			summary.Tasks++

@@ -123,7 +123,8 @@ func (m *Machine) takeAnswer(payload []byte) *wire.Refusal {
 }
 
 func (m *Machine) answer(answer wire.TaskAnswer) *wire.Refusal {
-	for _, c := range m.calls { // ids are unique, so the order does not matter
+	//workflowcheck:ignore at most one matches
+	for _, c := range m.calls {
 		for _, task := range c.openTasks() {
 			if task.TaskID == answer.TaskID {
 				return m.decide(c, task, answer)

@@ -18,6 +18,8 @@ const (
 	// Past these, Temporal would soon terminate the run.
 	fullHistory      = 20_000
 	fullHistoryBytes = 36 << 20
+
+	longestDrain = 3 * time.Second
 )
 
 // Carried is what one execution leaves to the next, by continue-as-new or by a retry.
@@ -43,11 +45,22 @@ func (r *run) historyIsFull() bool {
 
 func (r *run) historyIsLong() bool {
 	info := workflow.GetInfo(r.ctx)
-	if r.tooLarge > 0 {
-		return info.GetCurrentHistoryLength() > r.tooLarge+longHistory || r.historyIsFull()
+	if r.postponed > 0 {
+		return info.GetCurrentHistoryLength() > r.postponed+longHistory || r.historyIsFull()
 	}
 	return r.handled > 0 && (info.GetCurrentHistoryLength() > longHistory || info.GetCurrentHistorySize() > longHistoryBytes ||
 		info.GetContinueAsNewSuggested() || r.settings.ContinueEvery > 0 && r.handled >= r.settings.ContinueEvery)
+}
+
+// limitDrain puts continue-as-new off if a slow call would otherwise keep unrelated work waiting for it.
+func (r *run) limitDrain() {
+	if r.draining || !r.machine.HasNext() || r.historyIsFull() {
+		return
+	}
+	r.draining = true
+	r.await(dispensable, workflow.NewTimer(r.ctx, longestDrain), func(workflow.Future) {
+		r.draining, r.postponed = false, workflow.GetInfo(r.ctx).GetCurrentHistoryLength()
+	})
 }
 
 // continueAsNew returns the error that does so. If the state is too large to
@@ -56,7 +69,7 @@ func (r *run) continueAsNew() error {
 	r.journal.add(r.machine.Drain())
 	payload, _ := json.Marshal(r.carried()) // the state holds only JSON that has been read
 	if problem := r.tooLargeToSend("the run's state", len(payload)); problem != nil {
-		r.tooLarge = workflow.GetInfo(r.ctx).GetCurrentHistoryLength()
+		r.postponed = workflow.GetInfo(r.ctx).GetCurrentHistoryLength()
 		if r.historyIsFull() {
 			r.machine.Abort(*problem, r.now())
 		}

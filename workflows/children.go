@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"slices"
+
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/workflow"
 
@@ -23,27 +25,29 @@ func (r *run) startChild(cmd episode.Command, result *episode.Result) {
 	complete := r.completes(result, nil)
 	r.await(childStart, child.GetChildWorkflowExecution(), func(f workflow.Future) {
 		complete(f)
-		r.await(childEnd, child, func(workflow.Future) {
+		r.await(dispensable, child, func(workflow.Future) {
 			r.takeSignals() // its report comes first
 			r.machine.ChildClosed(id, r.now())
 		})
 	})
 }
 
-// sendNotices signals child runs, once those that are starting can be signalled.
+// sendNotices signals child runs. Temporal does not keep signals in flight in
+// order, so each child gets one at a time, and none before it has started.
 func (r *run) sendNotices() {
 	r.notices = append(r.notices, r.machine.Notices()...)
-	if r.count(childStart) > 0 {
+	if r.awaits(isMessage) {
 		return
 	}
-	for _, notice := range r.notices {
-		if notice.Forward != nil {
-			r.signal(notice.Forward.RunID, wire.SignalTaskAnswer, notice.Forward.Answer, func() {})
-		} else {
-			r.signal(notice.CancelChild, wire.SignalControl, wire.Control{Command: wire.Stop}, func() {})
+	signalled := map[string]bool{}
+	r.notices = slices.DeleteFunc(r.notices, func(notice episode.Notice) bool {
+		if signalled[notice.RunID] {
+			return false
 		}
-	}
-	r.notices = nil
+		signalled[notice.RunID] = true
+		r.signal(notice.RunID, notice.Signal, notice.Payload, func() {})
+		return true
+	})
 }
 
 // signal can fail only because the other run has ended, and then nothing is lost.

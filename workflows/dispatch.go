@@ -50,7 +50,7 @@ func (r *run) budget() *taskBudget {
 
 // dispatch makes as many of the machine's calls as this workflow task has room for.
 func (r *run) dispatch() {
-	for task := r.budget(); r.machine.HasNext() && len(r.waits)-r.count(childEnd) < maxInFlight; {
+	for task := r.budget(); r.machine.HasNext() && len(r.waits)-r.count(dispensable) < maxInFlight; {
 		if task.bytes >= taskBytes || task.results >= taskResults || workflow.Now(r.ctx).Sub(task.began) >= taskDuration {
 			if !task.yielded {
 				task.yielded = true // any activity ends the task, and sooner than a timer

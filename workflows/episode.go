@@ -42,12 +42,14 @@ type run struct {
 	// retryOf is the execution that has the state, if this one could not load it.
 	retryOf string
 
-	waits    []wait
-	notices  []episode.Command
-	timer    timer
-	task     taskBudget
-	handled  int // signals, results and timers in this execution
-	tooLarge int // the history's length when the state last proved too large to carry
+	waits   []wait
+	notices []episode.Notice
+	timer   timer
+	task    taskBudget
+	handled int // signals, results and timers in this execution
+	// postponed is the history's length when continue-as-new was last put off, and draining says that it is being waited for.
+	postponed int
+	draining  bool
 
 	summary   wire.Summary
 	reported  string
@@ -112,6 +114,8 @@ func (r *run) loop() (wire.Status, error) {
 		moving := r.historyIsLong() // to a new execution, so nothing new starts here
 		if !moving {
 			r.dispatch()
+		} else if r.awaits(isOwed) {
+			r.limitDrain()
 		}
 		r.sendNotices()
 		if moving && !r.machine.Ended() && !r.awaits(isOwed) {

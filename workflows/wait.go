@@ -14,8 +14,8 @@ const (
 	remoteCall
 	childStart
 	signalOut
-	// childEnd is only a shortcut: the child also reports, so it can be dropped.
-	childEnd
+	// dispensable is what the next execution can do without, such as the end of a child that also reports.
+	dispensable
 )
 
 // wait is a future, with what to do when it is ready.
@@ -30,7 +30,7 @@ func (r *run) await(kind waitKind, future workflow.Future, then func(workflow.Fu
 }
 
 // isOwed matches what an execution must finish before it continues as new.
-func isOwed(w wait) bool { return w.kind != childEnd }
+func isOwed(w wait) bool { return w.kind != dispensable }
 
 // isMessage matches what must reach another run before this one closes.
 func isMessage(w wait) bool { return w.kind == childStart || w.kind == signalOut }

@@ -66,7 +66,7 @@ func TestReadmesOwnProject(t *testing.T) {
 	require.Empty(t, s.status("first").Tasks)
 	for _, page := range []string{"README.md", "docs/episodes.md"} {
 		s.write("shown.yaml", fenced(t, page, "yaml")[0])
-		require.NotContains(t, s.run("check", "shown.yaml"), "error", page)
+		require.Contains(t, s.run("check", "--json", "shown.yaml"), `"valid": true`, page)
 	}
 }
 

@@ -48,16 +48,17 @@ graph:
 func TestRuns(t *testing.T) {
 	_, address := newSite(t).dev()
 	for name, test := range map[string]func(*testing.T, string){
-		"a failure near the end of 2,000 tool calls is retried alone": testLongLoopIsRetried,
-		"1.5 MB passes through 50 steps":                              testLargeValuesPass,
-		"without blobs, large values fail at once":                    testLargeValuesWithoutBlobs,
-		"messages and a task cross continue-as-new":                   testChatCrossesExecutions,
-		"signals keep their order while no worker is up":              testSignalOrder,
-		"a worker without Troupe's options works":                     testPlainWorker,
-		"stop and cancel reach calls and children":                    testStopReachesEverything,
-		"a terminated child fails its step, and can be retried":       testTerminatedChild,
-		"a deadline outlives its worker":                              testDeadlineOutlivesWorker,
-		"the client's errors":                                         testClientErrors,
+		"a failure near the end of 2,000 tool calls is retried alone":    testLongLoopIsRetried,
+		"1.5 MB passes through 50 steps":                                 testLargeValuesPass,
+		"without blobs, large values fail at once":                       testLargeValuesWithoutBlobs,
+		"messages and a task cross continue-as-new":                      testChatCrossesExecutions,
+		"signals keep their order while no worker is up":                 testSignalOrder,
+		"a worker without Troupe's options works":                        testPlainWorker,
+		"stop and cancel reach calls and children":                       testStopReachesEverything,
+		"a terminated child fails its step, and can be retried":          testTerminatedChild,
+		"a deadline outlives its worker":                                 testDeadlineOutlivesWorker,
+		"a slow call does not hold up a loop that would continue as new": testSlowCallHoldsNothingUp,
+		"the client's errors":                                            testClientErrors,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, address) })
 	}
@@ -91,6 +92,26 @@ func testLongLoopIsRetried(t *testing.T, address string) {
 	for i, e := range events {
 		require.EqualValues(t, i+1, e.Seq)
 	}
+}
+
+func testSlowCallHoldsNothingUp(t *testing.T, address string) {
+	looped := make(chan struct{})
+	l := &ledger{hook: func(ctx context.Context, n, _ int) error {
+		switch n {
+		case 5:
+			close(looped)
+		case 0:
+			select {
+			case <-looped:
+			case <-ctx.Done():
+			}
+		}
+		return ctx.Err()
+	}}
+	q := newQueue(t, address, engine.Options{Tools: l.tools(), ContinueEvery: 2})
+	run := q.begin(loopOver(5, `{id: noop, type: lua, script: "return {}"}, {id: add, type: mcp, tool_name: add, tool_args: {n: "{{item}}"}}`) + `
+    - {id: slow, type: mcp, tool_name: add, timeout_s: 60, retry_count: 0, tool_args: {n: 0}}`)
+	q.rests(run, `status: completed`)
 }
 
 func relay(steps, bytes int) string {

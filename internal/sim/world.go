@@ -181,11 +181,7 @@ func (r *Run) react() {
 	events, messages := r.Machine.Drain()
 	r.Log, r.Said = append(r.Log, events...), append(r.Said, messages...)
 	for _, notice := range r.Machine.Notices() {
-		if notice.Forward != nil {
-			r.world.send(notice.Forward.RunID, wire.SignalTaskAnswer, notice.Forward.Answer)
-		} else {
-			r.world.send(notice.CancelChild, wire.SignalControl, wire.Control{Command: wire.Stop})
-		}
+		r.world.send(notice.RunID, notice.Signal, notice.Payload)
 	}
 	if r.world.RoundTrip {
 		restored, err := episode.Restore(r.Machine.Marshal())
