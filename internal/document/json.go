@@ -134,11 +134,11 @@ func (r *jsonReader) scalar(node *Node) *Node {
 func (r *jsonReader) string() (string, bool) {
 	at, escaped := r.pos(), false
 	for end := r.offset + 1; end < len(r.text) && r.text[end] != '\n'; end++ {
-		switch c := r.text[end]; {
-		case c == '\\':
+		switch r.text[end] {
+		case '\\':
 			escaped = true
 			end++
-		case c == '"':
+		case '"':
 			quoted := r.text[r.offset : end+1]
 			r.offset = end + 1
 			if !escaped {

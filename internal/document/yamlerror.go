@@ -1,6 +1,7 @@
 package document
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"sort"
@@ -15,6 +16,11 @@ var yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 // the shortest start of the text that fails in the same way.
 func yamlProblem(text string, err error) Problem {
 	message := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
+	if strings.Contains(message, "exceeded max depth") {
+		at := Pos{1, 1}
+		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &at.Line) // the first line is not named
+		return tooDeep(at)
+	}
 	lines := strings.SplitAfter(text, "\n")
 	index := sort.Search(len(lines)-1, func(i int) bool {
 		_, early := yamlDocuments(strings.Join(lines[:i+1], ""))
@@ -27,9 +33,6 @@ func yamlProblem(text string, err error) Problem {
 	line := lines[index]
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	at := Pos{index + 1, utf8.RuneCountInString(indent) + 1}
-	if strings.Contains(message, "exceeded max depth") {
-		return tooDeep(at)
-	}
 	return Problem{at, CodeSyntax, "invalid YAML: " + explainYAML(message, line, indent)}
 }
 
