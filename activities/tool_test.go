@@ -148,6 +148,7 @@ func TestAForgottenSessionIsOpenedAgain(t *testing.T) {
 func TestWhetherAStatusMayHaveBeenSent(t *testing.T) {
 	for status, want := range map[int]wire.Fault{
 		302: {}, 401: {}, 413: {},
+		303: {MaybeSent: true},
 		429: {Passing: true, RetryAfterMs: 3000},
 		500: {Passing: true, MaybeSent: true, RetryAfterMs: 3000},
 		504: {Passing: true, MaybeSent: true, RetryAfterMs: 3000},
@@ -172,8 +173,10 @@ func TestWhetherAStatusMayHaveBeenSent(t *testing.T) {
 
 func TestALostAnswerIsNeverSentAgain(t *testing.T) {
 	server := serve(t, faketools.Tool{Name: "echo"}, faketools.Tool{Name: "slow", ReadOnly: true, Run: hang})
+	cut := make(chan struct{})
 	server.Add(faketools.Tool{Name: "cut", Run: func(faketools.Call) (any, error) {
 		server.CutConnections()
+		close(cut)
 		return "too late", nil
 	}})
 	// With this header and a connection that is used again, net/http would resend by itself.
@@ -183,6 +186,7 @@ func TestALostAnswerIsNeverSentAgain(t *testing.T) {
 		result := use(t, a, req)
 		require.True(t, result.Fault.Passing && result.Fault.MaybeSent, result.Fault.Message)
 		require.Equal(t, req.Tool == "slow", result.Idempotent)
+		<-cut
 		require.Nil(t, use(t, a, wire.ToolRequest{Tool: "echo"}).Fault)
 		require.Len(t, server.Calls(req.Tool), 1)
 	}

@@ -60,9 +60,10 @@ func (s *server) unreached(sess *session, out outcome, err error) *wire.Fault {
 func (s *server) unanswered(sess *session, out outcome, err error) *wire.Fault {
 	switch {
 	case out.refusal != nil:
-		// Any other status is a refusal to begin. These may come from a proxy that has passed the call on.
+		// A passing status may come from a proxy that has passed the call on, and 303 follows
+		// work that is done. Any other is a refusal to begin.
 		fault, status := s.refused(out.refusal), out.refusal.status
-		fault.MaybeSent = fault.Passing && status != http.StatusTooManyRequests && !out.refusal.forgotten
+		fault.MaybeSent = status == http.StatusSeeOther || fault.Passing && status != http.StatusTooManyRequests && !out.refusal.forgotten
 		return fault
 	case !out.sent:
 		return s.unreached(sess, out, err)

@@ -108,6 +108,8 @@ func (s *server) ask(ctx context.Context, harmless bool, request func(context.Co
 		case ctx.Err() != nil:
 			s.pool.spawn(func() { sess.probe(s.pool.life) })
 		case forgotten || broken:
+			// What broke one connection has probably broken those that lie idle.
+			s.pool.http.CloseIdleConnections()
 			if sess.retire(); first && (forgotten || harmless || !out.sent) {
 				continue
 			}
