@@ -41,6 +41,9 @@ The exit status is 0 if the run completes, 1 if it fails and 3 if it waits.`,
 
 // follow starts the run, or attaches to the one with its id.
 func (l *launch) follow(ctx context.Context, s *session, d display) (*follower, error) {
+	if err := l.preflight(ctx, s); err != nil {
+		return nil, err
+	}
 	run, isNew, err := l.begin(ctx, s)
 	if err != nil {
 		return nil, err

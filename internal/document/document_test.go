@@ -80,6 +80,7 @@ var mistakes = [][3]string{
 	{"a.yaml", "a: {{input.x}}", "put the template in quotes"},
 	{"a.yaml", "a: 1\nb: {{input.x}} and more", "2:1: invalid YAML: a value that starts with {{ needs quotes"},
 	{"a.yaml", "a: 1\nb: \"open\nc: 2\n", "2:1: invalid YAML: a quote is never closed"},
+	{"a.yaml", "a: {title: Go?}", "put text that holds ? : or a bracket in quotes"},
 	{"a.yaml", "a: 1\n---\nb: 2", "3:1: a second YAML document"},
 	{"a.yaml", "a: &a [*a]", "inside its own anchor"},
 	{"a.yaml", "a: !include b", "as a tag"},

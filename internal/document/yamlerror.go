@@ -52,6 +52,8 @@ func explainYAML(message, line, indent string) string {
 		return "a quote is never closed"
 	case strings.Contains(line, ": {{") || strings.Contains(line, "- {{"):
 		return `a value that starts with {{ needs quotes: "{{…}}"`
+	case strings.Contains(message, "expected ','"):
+		return message + "; close every bracket, and inside { } or [ ] put text that holds ? : or a bracket in quotes"
 	case strings.Contains(message, "expected key"), strings.Contains(message, "expected '-'"):
 		return message + "; check this line's indentation and quotes"
 	}

@@ -77,6 +77,8 @@ func compare(ctx context.Context, run Run, status *wire.Status, expect json.RawM
 
 func hint(status *wire.Status) string {
 	switch {
+	case status.Error != nil && status.Error.Code == wire.CodeToolFailed && strings.Contains(status.Error.Message, "server"):
+		return "\nThe run's error: " + status.Error.Error() + "\nA scenario reaches no server: list the tool's results under tools."
 	case status.Error != nil:
 		return "\nThe run's error: " + status.Error.Error()
 	case status.Detail != "":
