@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,8 +37,10 @@ type feed struct {
 	// events are those up to last that it still holds. Before its first query, last is -1.
 	events []wire.Event
 	last   int64
-	ended  bool
-	err    error
+	// exchange is the latest message and its replies, as they stood at last, if the run sent them.
+	exchange []wire.Message
+	ended    bool
+	err      error
 }
 
 // reading is what a feed has for a follower.
@@ -60,6 +63,16 @@ func (f *feed) read(after int64) reading {
 		now.events = f.events[int64(len(f.events))-missing:]
 	}
 	return now
+}
+
+// exchangeOf returns a message and what follows it, if the feed has them as of seq or later.
+func (f *feed) exchangeOf(messageID string, seq int64) []wire.Message {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.last < seq || len(f.exchange) == 0 || f.exchange[0].MessageID != messageID {
+		return nil
+	}
+	return slices.Clone(f.exchange)
 }
 
 func (f *feed) update(change func()) {
@@ -89,12 +102,6 @@ func (c *Client) subscribe(id string) (f *feed, release func()) {
 			f.linger = time.AfterFunc(feedLinger, func() { c.retire(f, false) })
 		}
 	}
-}
-
-// watch keeps a run's feed going until release.
-func (c *Client) watch(id string) (release func()) {
-	_, release = c.subscribe(id)
-	return release
 }
 
 // retire stops a feed that has ended, or that nobody uses.
@@ -160,6 +167,7 @@ func (f *feed) fetch(ctx context.Context) (ended bool, err error) {
 			return false, err
 		}
 		f.update(func() {
+			f.exchange = page.Messages
 			if n := len(page.Events); n == 0 {
 				f.last = page.Last
 			} else if f.last = page.Events[n-1].Seq; page.Events[0].Type == wire.EventGap {
@@ -183,6 +191,7 @@ func (f *feed) watchHistory(ctx context.Context, ticks chan<- struct{}, terminat
 		default:
 		}
 	}
+	var pace pacer
 	for ctx.Err() == nil {
 		continued := false
 		history := f.run.client.temporal.GetWorkflowHistory(ctx, f.run.id, "", true, enumspb.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
@@ -192,7 +201,12 @@ func (f *feed) watchHistory(ctx context.Context, ticks chan<- struct{}, terminat
 				break
 			}
 			switch e.GetEventType() {
+			case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_SIGNALED:
+				pace = pacer{} // someone may be waiting for an answer
 			case enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
+				if rest := pace.rest(e.GetEventTime().AsTime(), time.Now()); rest > 0 {
+					pause(ctx, rest)
+				}
 				tick()
 			case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW:
 				continued = true

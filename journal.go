@@ -19,7 +19,7 @@ type pageKey struct {
 func (r *Run) page(ctx context.Context, name string, after int64) (wire.Page, error) {
 	var latest wire.Page
 	for {
-		if err := r.ask("")(ctx, name, wire.After{After: after}, &latest); err != nil {
+		if err := r.ask("")(ctx, name, wire.After{After: after, Exchange: name == wire.QueryEvents}, &latest); err != nil {
 			return latest, err
 		}
 		if latest.Status != "" {

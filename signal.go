@@ -84,11 +84,15 @@ func (r *Run) Post(ctx context.Context, message wire.ChatResume) (messageID stri
 // Send posts a message and returns its replies, once the run has finished with
 // it or waits for something else. With no replies, Status says why.
 func (r *Run) Send(ctx context.Context, message wire.ChatResume) ([]wire.Message, error) {
-	release := r.client.watch(r.id) // so that it has caught up by the time it is needed
+	f, release := r.client.subscribe(r.id) // so that it has caught up by the time it is needed
 	defer release()
 	status, err := r.post(ctx, &message)
 	if err == nil && status.Status == wire.Running {
-		err = r.awaitTurn(ctx, status, message.MessageID)
+		var seq int64
+		seq, err = r.awaitTurn(ctx, status, message.MessageID)
+		if found := f.exchangeOf(message.MessageID, seq); err == nil && found != nil {
+			return repliesIn(found, message.MessageID), nil
+		}
 	}
 	if err != nil && !errors.Is(err, ErrRunEnded) {
 		return nil, err
@@ -100,12 +104,13 @@ func (r *Run) Send(ctx context.Context, message wire.ChatResume) ([]wire.Message
 	return replies, readErr
 }
 
-// awaitTurn waits until the run rests, or takes the message after this one.
-func (r *Run) awaitTurn(ctx context.Context, status *wire.Status, id string) error {
+// awaitTurn waits until the run rests, or takes the message after this one, and returns the seq at which it did.
+func (r *Run) awaitTurn(ctx context.Context, status *wire.Status, id string) (seq int64, err error) {
 	waiting := status.Truncated || slices.ContainsFunc(status.Inbox, func(entry wire.InboxEntry) bool { return entry.MessageID == id })
 	var refused error
-	err := r.until(ctx, status.Seq, func(e wire.Event) bool {
-		switch {
+	seq = status.Seq
+	err = r.until(ctx, seq, func(e wire.Event) bool {
+		switch seq = e.Seq; {
 		case e.Type == wire.EventRefused && e.MessageID == id:
 			refused = &wire.Refusal{Code: e.Code, From: e.From, Step: e.To, MessageID: id, Message: e.Message}
 			return true
@@ -116,7 +121,7 @@ func (r *Run) awaitTurn(ctx context.Context, status *wire.Status, id string) err
 		}
 		return r.rests(e)
 	})
-	return cmp.Or(err, refused)
+	return seq, cmp.Or(err, refused)
 }
 
 // replies finds the replies to a message, and reports whether the run has admitted it.
@@ -133,7 +138,11 @@ func (r *Run) replies(ctx context.Context, id string) (replies []wire.Message, a
 		}
 	}
 	admitted = slices.ContainsFunc(found, isQuestion)
-	return slices.DeleteFunc(found, func(m wire.Message) bool { return m.MessageID != id || m.Role != wire.RoleAssistant }), admitted, nil
+	return repliesIn(found, id), admitted, nil
+}
+
+func repliesIn(messages []wire.Message, id string) []wire.Message {
+	return slices.DeleteFunc(messages, func(m wire.Message) bool { return m.MessageID != id || m.Role != wire.RoleAssistant })
 }
 
 // Grant invites steps, and returns once the run has taken the grant.

@@ -5,6 +5,8 @@ type After struct {
 	After int64 `json:"after"`
 	// MessageID keeps a page of messages to one message and its replies.
 	MessageID string `json:"message_id,omitempty"`
+	// Exchange adds the person's latest message, and what has followed it, to the last page of events if they are short.
+	Exchange bool `json:"exchange,omitempty"`
 }
 
 // Page is a part of a run's events or messages, in the order of their seq.

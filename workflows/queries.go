@@ -53,6 +53,9 @@ func (r *run) runStatus() wire.RunStatus {
 func (r *run) events(request wire.After) (wire.Page, error) {
 	events, page := r.journal.Events.page(request.After, func(wire.Event) bool { return true })
 	page.Events, page.Status = events, r.runStatus()
+	if request.Exchange && !page.More {
+		page.Messages = latestExchange(r.journal.Messages.Entries)
+	}
 	return page, nil
 }
 

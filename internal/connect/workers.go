@@ -101,8 +101,13 @@ var prepareProcess = sync.OnceValue(func() error {
 	worker.SetStickyWorkflowCacheSize(size)
 	// Left alone, the SDK hashes the whole executable at each start.
 	worker.SetBinaryChecksum("troupe " + version.String())
+	ballast = make([]byte, 64<<20)
 	return nil
 })
+
+// ballast spaces out garbage collections while the heap is small, which is when
+// they take a fifth of a worker's time. It is never touched, so it is not resident.
+var ballast []byte //nolint:unused // only the collector reads it
 
 func count(name string, otherwise int) (int, error) {
 	text := os.Getenv(name)

@@ -1,5 +1,5 @@
 // Package embedded runs a Temporal server inside the process, on loopback,
-// with its state in a SQLite file.
+// with its state in SQLite files.
 package embedded
 
 import (
@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -54,15 +55,14 @@ func Start(ctx context.Context, o connect.ServerOptions) (connect.Server, error)
 			return nil, err
 		}
 	}
-	path, err := prepareStore(o.Dir)
-	if err != nil {
+	if err := prepareStore(o.Dir); err != nil {
 		return nil, err
 	}
-	if s.db, err = openReader(ctx, path); err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w; restore the data folder from a backup, or choose another with --data", path, err)
+	if s.db, err = openReaders(ctx, o.Dir); err != nil {
+		return nil, err
 	}
-	store := sqliteStore(path, o.Throwaway)
-	if s.temporal, err = Launch(ctx, o, port, store, store, tuning(o.Lasting)); err != nil {
+	store := func(name string) *config.SQL { return sqliteStore(filepath.Join(o.Dir, name), o.Throwaway) }
+	if s.temporal, err = Launch(ctx, o, port, store(databaseFile), store(visibilityFile), tuning(o.Lasting)); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot start the embedded server on %s: %w", o.Dir, err), s.db.Close())
 	}
 	if s.ui != nil {

@@ -31,7 +31,9 @@ import (
 
 const (
 	databaseFile = "temporal.db"
-	versionFile  = "version.json"
+	// Listings have a file of their own, so that their slow writes hold up no run.
+	visibilityFile = "visibility.db"
+	versionFile    = "version.json"
 )
 
 // layout is what a build must understand to open a data folder. Temporal has no
@@ -50,18 +52,17 @@ type stamp struct {
 	MadeBy string `json:"made_by"`
 }
 
-// prepareStore checks the folder's version, makes the database on first use, and returns its path.
-func prepareStore(dir string) (string, error) {
-	path := filepath.Join(dir, databaseFile)
-	_, err := os.Stat(path)
+// prepareStore checks the folder's version, and makes the databases on first use.
+func prepareStore(dir string) error {
+	_, err := os.Stat(filepath.Join(dir, databaseFile))
 	fresh := errors.Is(err, fs.ErrNotExist)
 	if err := checkVersion(dir, fresh); err != nil || !fresh {
-		return path, err
+		return err
 	}
-	if err := createDatabase(path); err != nil {
-		return "", fmt.Errorf("cannot make %s: %w", path, err)
+	if err := createDatabases(dir); err != nil {
+		return fmt.Errorf("cannot make the databases in %s: %w", dir, err)
 	}
-	return path, nil
+	return nil
 }
 
 func checkVersion(dir string, fresh bool) error {
@@ -88,8 +89,8 @@ func checkVersion(dir string, fresh bool) error {
 		dir, found.MadeBy, found.Folder, found.Schema, current.Folder, current.Schema)
 }
 
-// createDatabase builds the database in memory and then puts it in place, so that a crash leaves no half of one.
-func createDatabase(path string) error {
+// createDatabases builds a database in memory and then puts copies in place, so that a crash leaves no half of one.
+func createDatabases(dir string) error {
 	// The plug-in gives a database in memory its schema.
 	memory := &config.SQL{PluginName: sqlite.PluginName, DatabaseName: rand.Text(), ConnectAttributes: map[string]string{"mode": "memory"}}
 	namespace, err := schema.NewNamespaceConfig(clusterName, client.DefaultNamespace, false, nil)
@@ -105,10 +106,9 @@ func createDatabase(path string) error {
 		return err
 	}
 	defer db.Close()
-	draft := path + ".new"
+	draft := filepath.Join(dir, databaseFile+".new")
 	defer os.Remove(draft)
-	// An empty file takes the copy, and keeps its mode. A log left without its database would corrupt the new one.
-	_ = os.Remove(path + "-wal")
+	// An empty file takes the copy, and keeps its mode.
 	if err := os.WriteFile(draft, nil, 0o600); err != nil {
 		return err
 	}
@@ -119,7 +119,14 @@ func createDatabase(path string) error {
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(path, data)
+	for _, name := range []string{visibilityFile, databaseFile} { // the last shows that all are there
+		path := filepath.Join(dir, name)
+		_ = os.Remove(path + "-wal") // a log left without its database would corrupt the new one
+		if err := durable.WriteFile(path, data); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func sqliteStore(path string, throwaway bool) *config.SQL {
@@ -130,6 +137,19 @@ func sqliteStore(path string, throwaway bool) *config.SQL {
 	return &config.SQL{PluginName: sqlite.PluginName, DatabaseName: uriPath(path), ConnectAttributes: pragmas}
 }
 
+// openReaders checks both databases, and keeps the main one open.
+func openReaders(ctx context.Context, dir string) (*sql.DB, error) {
+	main, err := openReader(ctx, filepath.Join(dir, databaseFile))
+	if err != nil {
+		return nil, err
+	}
+	visibility, err := openReader(ctx, filepath.Join(dir, visibilityFile))
+	if err != nil {
+		return nil, errors.Join(err, main.Close())
+	}
+	return main, visibility.Close()
+}
+
 func openReader(ctx context.Context, path string) (*sql.DB, error) {
 	db, err := sql.Open("sqlite", "file:"+uriPath(path)+"?mode=rw&_pragma=busy_timeout=10000&_pragma=journal_mode=wal&_pragma=query_only=1")
 	if err != nil {
@@ -138,7 +158,8 @@ func openReader(ctx context.Context, path string) (*sql.DB, error) {
 	db.SetMaxOpenConns(1)
 	// The server reports a damaged file only through pages of its dependency graph.
 	if err := db.QueryRowContext(ctx, "SELECT count(*) FROM namespaces").Scan(new(int)); err != nil {
-		return nil, errors.Join(err, db.Close())
+		_ = db.Close()
+		return nil, fmt.Errorf("cannot read %s: %w; restore the data folder from a backup, or choose another with --data", path, err)
 	}
 	return db, nil
 }

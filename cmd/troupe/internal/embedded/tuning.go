@@ -53,8 +53,9 @@ func tuning(lasting bool) dc.StaticClient {
 		s[dc.TimerProcessorUpdateAckInterval.Key()] = time.Second
 	}
 	// At the default of 20 polls a second, each step of a chain waits 50 ms.
+	// Timers keep that default, which batches the time-outs that every finished step leaves behind.
 	for _, limit := range []dc.Key{
-		dc.TransferProcessorMaxPollRPS.Key(), dc.TimerProcessorMaxPollRPS.Key(), dc.VisibilityProcessorMaxPollRPS.Key(),
+		dc.TransferProcessorMaxPollRPS.Key(), dc.VisibilityProcessorMaxPollRPS.Key(),
 		dc.FrontendRPS.Key(), dc.HistoryRPS.Key(), dc.MatchingRPS.Key(),
 		dc.FrontendMaxNamespaceRPSPerInstance.Key(), dc.FrontendMaxNamespaceVisibilityRPSPerInstance.Key(),
 		dc.FrontendMaxConcurrentLongRunningRequestsPerInstance.Key(),

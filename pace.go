@@ -1,0 +1,28 @@
+package troupe
+
+import "time"
+
+// maxRest is the most by which a follower trails a run.
+const maxRest = 100 * time.Millisecond
+
+// pacer makes a follower read a busy run in batches. A poll and a query for
+// each quick step would cost the server half as much again as the step itself.
+type pacer struct {
+	// busySince and latest are the first and last of the workflow tasks that have come in quick succession.
+	busySince, latest time.Time
+	restedUntil       time.Time
+}
+
+// rest says how long to wait before acting on a workflow task that completed at a given time.
+// It is at most a tenth of the time for which the run has been busy, so a short burst is barely delayed.
+func (p *pacer) rest(at, now time.Time) time.Duration {
+	if at.Sub(p.latest) > maxRest {
+		p.busySince = at
+	}
+	if p.latest = at; at.Before(p.restedUntil) {
+		return 0
+	}
+	rest := min(at.Sub(p.busySince)/10, maxRest)
+	p.restedUntil = at.Add(rest)
+	return max(0, min(rest, p.restedUntil.Sub(now))) // the server's clock may be ahead
+}
