@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -78,6 +79,8 @@ func (s *shop) reply(r *fakemodel.Request) fakemodel.Reply {
 		return fakemodel.Reply{Text: "Your refund is on its way."}
 	case last.Role == "tool":
 		return fakemodel.Reply{Text: "I cannot refund it."}
+	case last.Text == "stall":
+		return fakemodel.Reply{Text: "First this. And then nothing", Ending: fakemodel.Stalled}
 	case last.Text == "stumble" && !s.stumbled:
 		s.stumbled = true
 		return fakemodel.Reply{Text: "These words are never finished", Ending: fakemodel.Cut}
@@ -122,6 +125,25 @@ func TestExternalStudio(t *testing.T) {
 			t.Logf("%s", out)
 			require.NoError(t, err, s.process.Output())
 		})
+	}
+}
+
+// TestExternalHTTPManual runs the shell examples of docs/http.md in order. What each prints must hold the comments under it.
+func TestExternalHTTPManual(t *testing.T) {
+	page, err := os.ReadFile("../../docs/http.md")
+	require.NoError(t, err)
+	s := newSite(t)
+	dev, _ := s.dev()
+	examples := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	require.NotEmpty(t, examples)
+	for _, example := range examples {
+		cmd := exec.CommandContext(t.Context(), "sh", "-ec", strings.ReplaceAll(example[1], "http://127.0.0.1:8080", s.studioURL(dev)))
+		cmd.Dir, cmd.Env = s.dir, s.env
+		out, err := cmd.CombinedOutput()
+		require.NoError(t, err, "%s%s", example[1], out)
+		for _, shown := range regexp.MustCompile(`(?m)^# (.*)`).FindAllStringSubmatch(example[1], -1) {
+			assert.Regexp(t, strings.ReplaceAll(regexp.QuoteMeta(shown[1]), "…", ".*"), string(out))
+		}
 	}
 }
 

@@ -76,17 +76,24 @@ func (c *aguiRun) emit(e aguiEvent) { c.out.send("", e) }
 
 // play delivers the turn, and relays the run's replies until it ends or waits.
 func (c *aguiRun) play(ctx context.Context) (*wire.Status, error) {
+	status, err := c.run.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if c.turn.after > status.Seq { // the client's replies are from another thread
+		c.turn.after = 0
+	}
+	c.live = c.turn.after > 0 || len(c.turn.known) == 0
+	events := listenTo(ctx, c.run, c.turn.after)
 	if err := c.deliver(ctx); err != nil {
 		return nil, err
 	}
-	c.live = c.turn.after > 0 || len(c.turn.known) == 0
-	status, err := c.run.Status(ctx)
-	if err != nil || status.Status != wire.Running && status.Seq <= c.turn.after {
+	if status, err = c.run.Status(ctx); err != nil || status.Status != wire.Running && status.Seq <= c.turn.after {
 		return status, err
 	}
-	for e, err := range c.run.Follow(ctx, c.turn.after) {
-		if err == nil {
-			err = c.relay(ctx, e)
+	for e := range events {
+		if err = e.err; err == nil {
+			err = c.relay(ctx, e.Event)
 		}
 		if err == nil && e.Seq >= status.Seq && (e.Type == wire.EventRunPaused || status.Status == wire.Paused) {
 			if status, err = c.run.Status(ctx); err == nil && status.Status == wire.Paused && status.Seq <= e.Seq {
@@ -98,6 +105,27 @@ func (c *aguiRun) play(ctx context.Context) (*wire.Status, error) {
 		}
 	}
 	return c.run.Status(ctx)
+}
+
+type followed struct {
+	wire.Event
+	err error
+}
+
+// listenTo follows a run from now until ctx ends, so that the first words of a quick reply are not missed.
+func listenTo(ctx context.Context, run *troupe.Run, after int64) <-chan followed {
+	events := make(chan followed)
+	go func() {
+		defer close(events)
+		for e, err := range run.Follow(ctx, after) {
+			select {
+			case events <- followed{e, err}:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return events
 }
 
 func (c *aguiRun) relay(ctx context.Context, e wire.Event) error {

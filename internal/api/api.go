@@ -5,7 +5,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -143,11 +142,9 @@ func (s *server) health(ctx context.Context, _ *struct{}) (*reply[health], error
 
 type info struct {
 	Version    string `json:"version"`
-	Project    string `json:"project" doc:"The name of the project folder."`
 	TemporalUI string `json:"temporal_ui,omitempty" doc:"The namespace's page in Temporal's UI."`
 }
 
 func (s *server) info(context.Context, *struct{}) (*reply[info], error) {
-	dir, err := filepath.Abs(s.Dir)
-	return ok(info{version.String(), filepath.Base(dir), s.TemporalUI}, err)
+	return ok(info{version.String(), s.TemporalUI}, nil)
 }

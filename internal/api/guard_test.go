@@ -194,3 +194,15 @@ func TestAnErrorBlocksPublishing(t *testing.T) {
 	assert.Contains(t, w.Body.String(), "episode_c3_spine_without_close")
 	s.refused(s.do("POST", "/v1/workflows/desk/versions", `{"revision": "old"}`), 409, "has changed")
 }
+
+func TestTheManualListsEveryRoute(t *testing.T) {
+	page, err := os.ReadFile("../../docs/http.md")
+	require.NoError(t, err)
+	var document struct{ Paths map[string]map[string]any }
+	require.NoError(t, json.Unmarshal(newSite(t, Options{}).do("GET", "/openapi.json", "").Body.Bytes(), &document))
+	for path, methods := range document.Paths {
+		for method := range methods {
+			assert.True(t, strings.Contains(string(page), "`"+strings.ToUpper(method)+" "+path+"`"), "%s %s", method, path)
+		}
+	}
+}

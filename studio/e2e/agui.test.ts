@@ -46,9 +46,10 @@ test("the stock client holds a chat and answers an approval", async () => {
 
 test("an answer that comes second changes nothing, and the chat goes on", async () => {
   const { agent, say, texts } = chat("second");
-  const { result } = await say("Please refund B-8");
+  await say("Please refund B-8");
+  const run = agent.pendingInterrupts[0]?.metadata?.run_id;
   const interruptId = String(agent.pendingInterrupts[0]?.id);
-  await api(`runs/${result.run_id}/tasks/${encodeURIComponent(interruptId)}/complete`, { approved: false });
+  await api(`runs/${run}/tasks/${encodeURIComponent(interruptId)}/complete`, { approved: false });
   const refusals: unknown[] = [];
   await agent.runAgent(
     { resume: [{ interruptId, status: "resolved", payload: { approved: true } }] },

@@ -28,7 +28,7 @@ test("a template can be tried with scripted replies, and every page is accessibl
   await button(page, "Billing").click();
   await audit(page, "run");
   const temporal = await page.getByRole("link", { name: "Open in Temporal" }).getAttribute("href");
-  expect(temporal).toMatch(/\/namespaces\/default\/workflows\/key-/);
+  expect(temporal).toMatch(/\/namespaces\/default\/workflows\/run-/);
   expect((await fetch(String(temporal))).status).toBe(200);
 
   await page.getByRole("link", { name: /^Inbox/ }).click();
@@ -66,6 +66,12 @@ steps:
   await see(page, "Unsaved changes");
   await page.keyboard.press("Control+s");
   await expect.poll(() => readFileSync(file, "utf8")).toBe(`${original}    terminal: true\n`);
+
+  await page.getByText("Saved", { exact: true }).waitFor();
+  writeFileSync(file, original.replace("id: report", "name: Renamed\n    id: report"));
+  await expect
+    .poll(() => page.evaluate("dispatchEvent(new Event('focus'))").then(() => button(page, /^Renamed/).count()))
+    .toBe(1);
 
   await page.locator(".react-flow path.wire.data").waitFor({ state: "attached" });
   await button(page, "Source").click();
@@ -135,6 +141,50 @@ test("markup in a message, a label or a tool's result stays text", async () => {
   expect(await page.locator("main img, aside img, b").count()).toBe(0);
   await button(page, "Reject").click();
   await page.getByRole("article").waitFor({ state: "detached" });
+});
+
+test("the canvas removes a dependency, and a loop's body is edited from the list", async () => {
+  const file = join(project, "drawn.json");
+  const steps = [
+    { id: "a", type: "lua", script: "return {}" },
+    { id: "b", type: "lua", script: "return {}", depends_on: ["a"] },
+  ];
+  writeFileSync(file, JSON.stringify({ steps }, null, 2));
+  const page = await visit("#/graphs/drawn");
+  await see(page, "This graph can be published.");
+  // Playwright takes a vertical line, which has no width, for invisible.
+  const line = await page.locator(".react-flow__edge").evaluate((edge) => edge.getBoundingClientRect().toJSON());
+  await page.mouse.click(line.x, line.y + line.height / 2);
+  await button(page, "Remove the dependency of b on a").click();
+  await button(page, /^a /).click();
+  await button(page, "Remove step").click();
+  await field(page, "Type of new step").selectOption("for_each");
+  await button(page, "Add step").click();
+  await field(page, "Items").fill("[9007199254740993");
+  await see(page, "Not in the draft yet");
+  await field(page, "Items").fill("[9007199254740993]");
+  await button(page, /^work/).click();
+  await field(page, "Script").fill("return { item = item }");
+  await button(page, "Run…").click();
+  await button(page, "Start run").click();
+  await see(page, "The run has completed.");
+  await button(page, "Steps").click();
+  await button(page, "each").click();
+  await see(page, '"item": "9007199254740993"');
+  expect(JSON.parse(readFileSync(file, "utf8")).steps).toMatchObject([{ id: "b" }, { id: "each" }]);
+  expect(readFileSync(file, "utf8")).not.toContain("depends_on");
+});
+
+test("a reply shows, and is spoken, while it is still being written", async () => {
+  const page = await visit(`#/runs/${await start({ workflow: "desk", draft: true })}`);
+  await expect.poll(() => heard(page)).toHaveLength(1);
+  await field(page, "Message").fill("stall");
+  await page.keyboard.press("Enter");
+  await see(page.getByRole("listitem").filter({ hasText: "Support is writing…" }), "First this. And then");
+  await expect.poll(() => heard(page)).toContain("Support: First this.");
+  await button(page, "Stop…").click();
+  await button(page, "Stop run").click();
+  await page.getByRole("main").getByText("First this.").waitFor({ state: "detached" });
 });
 
 test("a server with a token asks for it", async () => {

@@ -50,13 +50,13 @@ export async function get<T>(url: string, signal: AbortSignal | null = null): Pr
   return body(await open(url, { signal }));
 }
 
-export async function post<T>(url: string, value: unknown, headers: Record<string, string> = {}, method = "POST") {
-  const init = { method, body: JSON.stringify(value), headers: { ...headers, "Content-Type": "application/json" } };
+export async function post<T>(url: string, value: unknown, method = "POST") {
+  const init = { method, body: JSON.stringify(value), headers: { "Content-Type": "application/json" } };
   return body<T>(await open(url, init));
 }
 
 export function put<T>(url: string, value: unknown): Promise<T> {
-  return post(url, value, {}, "PUT");
+  return post(url, value, "PUT");
 }
 
 export function sleep(ms: number): Promise<void> {

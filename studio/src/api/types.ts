@@ -1,7 +1,6 @@
 // The API's shapes, as far as Studio reads them. /openapi.json has them whole.
 
 export interface Info {
-  project: string;
   temporal_ui?: string;
 }
 
@@ -158,7 +157,6 @@ export interface RunEvent {
   kind?: string;
   attempt?: number;
   turn?: number;
-  item?: number;
   done?: number;
   total?: number;
   message?: string;

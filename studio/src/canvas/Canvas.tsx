@@ -22,7 +22,7 @@ function WireEdge({ data }: EdgeProps<Wire>) {
 
 const nodeTypes = { step: StepNode };
 const edgeTypes = { wire: WireEdge };
-const fit = { maxZoom: 1, padding: 0.1 };
+const fit = { maxZoom: 1, padding: "20px" } as const;
 const drawable = { steps: 300, links: 900 };
 
 interface Props {

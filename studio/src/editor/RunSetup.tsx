@@ -35,10 +35,12 @@ export function RunSetup({ name, draft, onClose }: Props) {
   const scripted = script && !version;
   const target = version || !draft ? name : draft.id;
   const [form, setForm] = useRemembered(`setup:${name}`, { payload: "", steps: "" });
-  const [dryRun, setDryRun] = useState<Validation>();
+  const choices = JSON.stringify([version, scripted, form]);
+  const [checked, setChecked] = useState<Validation & { choices: string }>();
+  const dryRun = checked?.choices === choices ? checked : undefined;
   const action = useAction();
-  // The same request keeps its key, so that trying again after a lost answer starts one run.
-  const attempt = useRef({ request: "", key: "" });
+  // The same request keeps its run id, so that trying again after a lost answer starts one run.
+  const attempt = useRef({ request: "", id: "" });
 
   const grants = grantsIn(form.steps);
   const gates =
@@ -50,15 +52,16 @@ export function RunSetup({ name, draft, onClose }: Props) {
     scripted,
   });
   const check = async () => {
-    setDryRun(undefined);
+    setChecked(undefined);
     const body = { ...input(), dry_run: true, source: version ? undefined : draft?.source };
-    setDryRun(await post(path`workflows/${target}/validate`, body));
+    setChecked({ ...(await post<Validation>(path`workflows/${target}/validate`, body)), choices });
   };
   const start = async () => {
     const body = { ...input(), workflow: target, draft: draft && !version };
     if (body.draft) await draft?.save();
-    if (attempt.current.request !== pretty(body)) attempt.current = { request: pretty(body), key: newID() };
-    const run = await post<{ run_id: string }>("runs", body, { "Idempotency-Key": attempt.current.key });
+    if (attempt.current.request !== pretty(body))
+      attempt.current = { request: pretty(body), id: `run-${newID().slice(0, 12)}` };
+    const run = await post<{ run_id: string }>("runs", { ...body, run_id: attempt.current.id });
     // Whoever starts a run hears it from its beginning.
     remember(`heard:${run.run_id}`, "0");
     location.hash = path`#/runs/${run.run_id}`;

@@ -25,7 +25,7 @@ export function Source({ file, source, issues, target, onChange }: Props) {
     text.scrollTop = (above.length - 4) * lineHeight;
   }, [target]);
   return (
-    <div className="source" style={{ lineHeight: `${lineHeight}px` }}>
+    <div className="source-view" style={{ lineHeight: `${lineHeight}px` }}>
       <div ref={gutter} className="gutter" aria-hidden="true">
         {source
           .split("\n")

@@ -28,6 +28,19 @@ export function useDraft(loaded: Draft) {
     return () => window.removeEventListener("beforeunload", warn);
   }, [key, dirty, work]);
 
+  // Someone who comes back from their own editor sees the file as they left it there.
+  useEffect(() => {
+    if (dirty) return;
+    const stop = new AbortController();
+    const adopt = (fresh: Draft) => {
+      if (fresh.revision === base.revision) return;
+      past.current = { sources: [] };
+      setWork((old) => (old.source === base.source ? { base: fresh, source: fresh.source } : old));
+    };
+    window.addEventListener("focus", () => get<Draft>(url, stop.signal).then(adopt, () => {}), stop);
+    return () => stop.abort();
+  }, [url, dirty, base]);
+
   const graph = useMemo(() => {
     try {
       return new Graph(base.file, source);

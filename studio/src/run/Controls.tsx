@@ -78,7 +78,7 @@ function Grant({ targets, first, send, onClose }: DialogProps & { targets: Outli
   const grant = async () => {
     await send("grants", { message_id: id, trigger_steps: { [step]: parseObject("Input", input) ?? {} } });
     onClose();
-    requestAnimationFrame(() => say(`Entry granted to ${step}.`));
+    say(`Entry granted to ${step}.`);
   };
   return (
     <Dialog title="Grant entry" onClose={onClose} onSubmit={() => action.run(grant)}>

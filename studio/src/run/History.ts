@@ -48,11 +48,18 @@ function identity(family: string, event: RunEvent): string {
   return `${family} ${ids[family]}`;
 }
 
+/** Reads an id such as each[3].fetch. A skipped step has nothing else to say where it belongs. */
+function placeInLoop(event: RunEvent) {
+  const [, loop = "", item] = /^(.+)\[(\d+)\]\.[^[]+$/.exec(event.stepId ?? "") ?? [];
+  return { loop, item };
+}
+
 function labelOf(family: string, event: RunEvent): string {
   const label = event.label ?? event.stepId ?? family;
   if (family === "response") return "Model call";
   if (family !== "step") return label;
-  if (event.item !== undefined) return `${label}, item ${event.item}`;
+  const { item } = placeInLoop(event);
+  if (item !== undefined) return `${label}, item ${item}`;
   return (event.turn ?? 1) > 1 ? `${label}, turn ${event.turn}` : label;
 }
 
@@ -73,7 +80,9 @@ export class History {
     if (verb === "text" || this.milestone(event) || (family === "run" && event.runId === this.runID)) return;
     const id = identity(family, event);
     if (verb === "started" || verb === "requested" || verb === "skipped") {
-      const parent = this.latest.get(`step ${event.parentStepId ?? (family === "step" ? "" : event.stepId)}`);
+      const parent = this.latest.get(
+        `step ${event.parentStepId ?? (family === "step" ? placeInLoop(event).loop : event.stepId)}`,
+      );
       const span = this.add(
         parent?.children ?? this.roots,
         event,

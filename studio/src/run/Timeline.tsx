@@ -60,7 +60,8 @@ function Spans({ spans, newest }: { spans: Span[]; newest?: boolean }) {
 
 function Line({ span, longest }: { span: Span; longest: number }) {
   const [open, setOpen] = useState(false);
-  const took = span.state && span.end !== undefined ? span.end - span.start : undefined;
+  const took = span.state && span.state !== "skipped" && span.end !== undefined ? span.end - span.start : undefined;
+  const waits = span.state === "running" && span.children.some((child) => child.state === "waiting");
   const name = (
     <>
       <Icon name={span.icon} /> {span.label}
@@ -81,7 +82,7 @@ function Line({ span, longest }: { span: Span; longest: number }) {
           )}
           {span.note && <small>{span.note.slice(0, 400)}</small>}
         </div>
-        {span.state && <Badge state={span.state} />}
+        {span.state && <Badge state={waits ? "waiting" : span.state} />}
         {took !== undefined && (
           <small className="took">
             {duration(took)}

@@ -4,9 +4,18 @@ import type { Announcement } from "../api/types";
 let spoken: (Announcement & { key: number })[] = [];
 let changed = () => {};
 
+const held: Announcement[] = [];
+
 /** Has a screen reader say a sentence. Each is a new node, so that the same words can be said twice. */
 export function say(text: string, channel: Announcement["channel"] = "polite") {
-  spoken = [...spoken.slice(-49), { text, channel, key: (spoken.at(-1)?.key ?? 0) + 1 }];
+  if (held.push({ text, channel }) === 1) speak();
+}
+
+// A modal dialog silences the rest of the page, so sentences wait for it to close.
+function speak() {
+  if (document.querySelector("dialog:modal")) return void setTimeout(speak, 200);
+  const last = spoken.at(-1)?.key ?? 0;
+  spoken = [...spoken.slice(-199), ...held.splice(0).map((item, index) => ({ ...item, key: last + 1 + index }))];
   changed();
 }
 
