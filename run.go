@@ -54,14 +54,16 @@ func (r *Run) ask(execution string) query.Func {
 	}
 }
 
-// patiently runs a query, and runs it again while the run has too many waiting or changes its execution.
+// patiently runs a query, and runs it again if it times out early, or the run has too many waiting or changes its execution.
 func (r *Run) patiently(ctx context.Context, query func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, queryPatience)
 	defer cancel()
 	for {
 		err := query(limited)
 		busy := is[*serviceerror.ResourceExhausted](err) || is[*serviceerror.WorkflowNotReady](err)
-		if !busy || !pause(limited, 10*time.Millisecond) {
+		// The SDK gives a call only half of the time that is left.
+		late := is[*serviceerror.DeadlineExceeded](err) || errors.Is(err, context.DeadlineExceeded)
+		if !busy && !late || !pause(limited, 10*time.Millisecond) {
 			return r.explain(ctx, err)
 		}
 	}
