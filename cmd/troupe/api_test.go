@@ -155,5 +155,10 @@ func TestAPI(t *testing.T) {
 		a.call("POST /runs/chat/messages", `{"text": "Late"}`, 409, "")
 	})
 
+	story("a message that gets no reply says why", func(a apiSite) {
+		a.call("POST /runs", `{"run_id": "keyless", "graph": {"steps": [{"id": "a", "type": "agent", "no_auto_start": true}]}}`, 201, "")
+		a.call("POST /runs/keyless/messages?wait=true", `{"text": "Hi"}`, 200, "{replies: null, waiting: awaiting_chat, error: {code: LLM_REQUEST_FAILED}}")
+	})
+
 	story("health needs no token", func(a apiSite) { a.fetch("GET", a.url+"/healthz", "", nil, 200) })
 }

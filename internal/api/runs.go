@@ -88,7 +88,10 @@ func (s *server) messages(ctx context.Context, in *struct {
 
 type sent struct {
 	MessageID string         `json:"message_id"`
-	Replies   []wire.Message `json:"replies,omitempty" doc:"Only with wait."`
+	Replies   []wire.Message `json:"replies,omitempty" doc:"Only with wait, like the fields that follow."`
+	Status    wire.RunStatus `json:"status,omitempty"`
+	Waiting   string         `json:"waiting,omitempty"`
+	Error     *wire.Failure  `json:"error,omitempty" doc:"Why the turn failed."`
 }
 
 func (s *server) send(ctx context.Context, in *struct {
@@ -105,7 +108,14 @@ func (s *server) send(ctx context.Context, in *struct {
 	}
 	in.Body.MessageID = id
 	replies, err := run.Send(ctx, in.Body)
-	return ok(sent{id, replies}, err)
+	if err != nil {
+		return nil, err
+	}
+	status, err := run.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return ok(sent{id, replies, status.Status, status.Waiting, status.Error}, nil)
 }
 
 func (s *server) grant(ctx context.Context, in *struct {

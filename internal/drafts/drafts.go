@@ -172,7 +172,9 @@ func describe(file string, data []byte) *Draft {
 	}
 	root, _ := document.Parse(file, data)
 	inner := cmp.Or(root.Get("graph"), root)
-	if inner.Member("steps") == nil && (root != nil || !hasSteps.MatchString(source)) {
+	steps := inner.Get("steps")
+	listed := steps != nil && (steps.Kind == document.List || steps.Kind == document.Null)
+	if !listed && (root != nil || !hasSteps.MatchString(source)) {
 		return nil
 	}
 	name, _ := cmp.Or(root.Get("name"), inner.Get("name")).AsText()

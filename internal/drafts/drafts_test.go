@@ -30,7 +30,7 @@ func TestOnlyGraphsInsideTheFolderAreDrafts(t *testing.T) {
 	f := folder(t, map[string]string{
 		"a.json": `{"steps": []}`, "a.yaml": empty, "a.replies.yaml": "replies: {}", "broken.yaml": "steps: [",
 		"desk/graph.yaml": "name: Front desk\n" + empty, "desk/replies.yaml": "replies: {}", "wrapped.yaml": "graph: {steps: []}",
-		"a.test.yaml": "graph: {steps: []}", "secrets.yaml": "key: [steps", "package.json": `{"scripts": {"steps": 1}}`,
+		"notes.yaml": "steps: three", "a.test.yaml": "graph: {steps: []}", "secrets.yaml": "key: [steps", "package.json": `{"scripts": {"steps": 1}}`,
 		"settings.yaml": empty, "desk/Troupe.yaml": empty, ".git/x.yaml": empty, "node_modules/x.yaml": empty, "../outside/x.yaml": empty,
 	})
 	require.NoError(t, os.Symlink("../outside", f.Path("linked")))

@@ -47,6 +47,7 @@ function keyboard(page: Page): Hands {
     tick: hit("Space"),
     write: (input, text) => hit("Control+a")(input).then(() => page.keyboard.type(text)),
     async choose(select, value) {
+      await select.locator(`option[value="${value}"]`).waitFor({ state: "attached" });
       await hit("Home")(select);
       for (let presses = 0; presses < 10 && (await select.inputValue()) !== value; presses++)
         await page.keyboard.press("ArrowDown");
@@ -106,6 +107,7 @@ test.each([
   await see(page, "Nothing was started.");
   await hands.press(button(page, "Start run"));
   await see(page, "Waiting for a message");
+  await see(page, "Version 1");
 
   const conversation = page.getByRole("list", { name: "Conversation" });
   await hands.write(field(page, "Message"), "Hello");
