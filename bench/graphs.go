@@ -62,7 +62,7 @@ func (l *lab) timeRun(c *troupe.Client, start wire.Start, want int) float64 {
 	ms := timed(func() { status = must(must(c.Start(l.ctx, "", start)).Wait(l.ctx)) })
 	var got counter
 	if status.Status != wire.Completed || json.Unmarshal(status.Output, &got) != nil || got.N != want {
-		check(fmt.Errorf("a run is %s with output %s and error %v; it should have counted to %d", status.Status, status.Output, status.Error, want))
+		check(fmt.Errorf("a run should have counted to %d, and its status is %.2000s", want, must(json.Marshal(status))))
 	}
 	return ms
 }
