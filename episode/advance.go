@@ -27,7 +27,6 @@ func (m *Machine) anyRunning() bool { return slices.ContainsFunc(m.s.Steps, (*st
 func (m *Machine) failRun(failure *wire.Failure) {
 	if m.s.Ending == "" {
 		m.s.Ending, m.s.Error = wire.Failed, failure
-		m.suspend(false)
 		m.refuseInbox()
 	}
 }
@@ -39,11 +38,14 @@ func (m *Machine) windDown() {
 			m.cancelTurn(s)
 		}
 	}
-	if m.anyRunning() {
+	switch {
+	case !m.anyRunning():
+		m.end(m.s.Ending)
+	case m.s.Suspended:
+		m.pause(wire.Operator, "Paused by an operator, and a step has failed. Resume it to let the other steps finish, or stop it.")
+	default:
 		m.wake()
-		return
 	}
-	m.end(m.s.Ending)
 }
 
 func (m *Machine) cancelTurn(s *step) {
@@ -124,7 +126,7 @@ func (m *Machine) wake() {
 
 // end gives the run its last status, and skips the steps that never had a turn (E3, F1).
 func (m *Machine) end(status wire.RunStatus) {
-	m.s.Ending = status
+	m.s.Ending, m.s.Suspended = status, false
 	m.refuseInbox()
 	for _, s := range m.s.Steps {
 		switch {

@@ -139,6 +139,7 @@ func (m *Machine) agentReplied(c *call, reply wire.ModelMessage) {
 	f := c.frame
 	f.memory().add(reply)
 	route, raw := parseReply(reply.Text)
+	route.done = route.done || f.Talk.Finishing
 	route = m.allowed(f, route)
 	var fields map[string]any
 	if schema := f.Talk.Agent.OutputSchema; schema != nil && len(route.handoffs) == 0 {

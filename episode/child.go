@@ -147,11 +147,18 @@ func (m *Machine) childAnswered(c *call, report wire.ChildReport, problem *wire.
 		m.childEnded(c, wire.ChildReport{Status: wire.Failed, Error: &wire.Failure{Code: problem.Code, Message: problem.Message}})
 	case checked && ch.Reviving && unfinished:
 		ch.RetryOf, ch.Checking, ch.Reviving, ch.Checks = report.Execution, false, false, 0
+		if report.Error != nil && report.Error.Code == wire.CodeStartRefused {
+			ch.RetryOf = "" // nothing ran, and its graph may have been published since
+		}
 		m.move(c, queued, 0)
 	case checked && report.Status == "":
 		m.childEnded(c, wire.ChildReport{Status: wire.Failed, Error: &wire.Failure{Code: wire.CodeTerminated, Message: "Temporal no longer has it"}})
 	case checked && report.Status.Ended():
 		m.childEnded(c, report)
+	case checked && ch.Reviving:
+		// A parent that was terminated never stopped it, and has missed its reports. A new attempt makes them again.
+		m.controlChild(ch, wire.Stop)
+		m.watchChild(c)
 	default:
 		m.watchChild(c)
 	}
@@ -165,8 +172,8 @@ func (m *Machine) takeReport(payload []byte) *wire.Refusal {
 	c := m.childCall(report.RunID)
 	switch {
 	case c == nil:
-	case c.Child.Reviving && report.Status.Ended():
-		// This may be the end of the attempt that the parent stopped; the next check decides.
+	case c.Child.Reviving:
+		// This is from the attempt that the parent stops; the next check decides.
 	case report.Status.Ended():
 		m.childEnded(c, report)
 	default:

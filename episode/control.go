@@ -18,7 +18,7 @@ func (m *Machine) takeControl(payload []byte) *wire.Refusal {
 		return malformed(wire.SignalControl, "command must be pause, resume or stop, but is %s", quoted(control.Command))
 	case control.Mode != "" && control.Mode != wire.Graceful && control.Mode != wire.Immediate:
 		return malformed(wire.SignalControl, "mode must be graceful or immediate, but is %s", quoted(control.Mode))
-	case m.Ended() || m.s.Ending != "" && control.Command != wire.Stop:
+	case m.Ended() || m.s.Ending != "" && !m.s.Suspended && control.Command != wire.Stop:
 		return refusal(wire.RefusedRunEnded, wire.Human, "", "the run has %s, so %s changes nothing", m.s.Ending, control.Command)
 	case control.Command == wire.Stop:
 		m.stop(control.Mode == wire.Graceful)
@@ -61,8 +61,8 @@ func (m *Machine) Abort(failure wire.Failure, now int64) {
 // Retry gives a failed or stopped run a new attempt. What failed or was
 // cancelled goes on from where it halted, and then what was due starts (F5).
 func (m *Machine) Retry(now int64) error {
-	m.Stop(now) // a run that Temporal terminated never got to end
-	m.notices = nil
+	m.Stop(now)     // a run that Temporal terminated never got to end
+	m.notices = nil // a child that still runs is stopped once a check has found it so
 	switch {
 	case m.s.Status == wire.Completed:
 		return errors.New("the run has completed, and only a failed or stopped run can be retried")

@@ -15,7 +15,6 @@ const (
 	messageKey = "human_message"
 	// maxRefused leaves room for a full inbox that is refused at once.
 	maxRefused = wire.MaxInbox + 200
-	maxIDBytes = 256
 )
 
 // humanMessage is what a person said, inside a grant's value.
@@ -77,8 +76,8 @@ func (m *Machine) checkInput(to string, payload json.RawMessage) *wire.Refusal {
 			return refuse(wire.RefusedInvalidPayload, `the %s for %s needs some text, as in {"text": "Hello", "message_id": "m1"}`, messageKey, to)
 		case len(message.Text) > wire.MaxMessageBytes:
 			return refuse(wire.RefusedTooLarge, "%s", tooLong(message.Text))
-		case len(message.ID) > maxIDBytes:
-			return refuse(wire.RefusedTooLarge, "a message_id is limited to %d bytes", maxIDBytes)
+		case len(message.ID) > wire.MaxIDBytes:
+			return refuse(wire.RefusedTooLarge, "a message_id is limited to %d bytes", wire.MaxIDBytes)
 		}
 		return nil
 	}
@@ -95,7 +94,7 @@ func tooLong(text string) string {
 }
 
 func (m *Machine) refuse(r wire.Refusal) {
-	r.MessageID = jsonv.Clip(r.MessageID, maxIDBytes)
+	r.MessageID = jsonv.Clip(r.MessageID, wire.MaxIDBytes)
 	m.s.Refused = keepLast(append(m.s.Refused, r), maxRefused)
 	m.emit(wire.Event{Type: wire.EventRefused, Code: r.Code, From: r.From, To: r.Step, MessageID: r.MessageID, Message: r.Message})
 }

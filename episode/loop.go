@@ -29,6 +29,8 @@ type loop struct {
 
 	// Prev holds the results of a while's previous iteration.
 	Prev map[string]*value `json:"prev,omitempty"`
+	// Stopped is why a while takes no more iterations, which a retry must know if its result was too large.
+	Stopped string `json:"stopped,omitempty"`
 }
 
 // item is one pass through a loop's body.

@@ -22,6 +22,8 @@ type talk struct {
 	Rounds   int  `json:"rounds,omitempty"`
 	Refusals int  `json:"refusals,omitempty"`
 	Repaired bool `json:"repaired,omitempty"`
+	// Finishing says that the agent has called finish, and still owes the answer that its output_schema describes.
+	Finishing bool `json:"finishing,omitempty"`
 	// Round is the reply whose tool calls are under way, and Fault the first that failed for good.
 	Round *wire.ModelMessage `json:"round,omitempty"`
 	Fault *wire.Fault        `json:"fault,omitempty"`

@@ -37,7 +37,7 @@ func jsonIn(text string) json.RawMessage {
 			text = text[4:]
 		}
 	}
-	if !json.Valid([]byte(text)) {
+	if raw := []byte(text); !json.Valid(raw) || tooDeep(raw) {
 		return nil
 	}
 	return json.RawMessage(strings.TrimSpace(text))

@@ -3,6 +3,7 @@ package episode
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,9 @@ func (m *Machine) beginRound(c *call, reply wire.ModelMessage) {
 		tc := &reply.Calls[i]
 		m.s.Count.Call++
 		tc.ID = fmt.Sprintf("c%08d", m.s.Count.Call) // nine letters and digits suit the strictest provider
+		if tooDeep(tc.Arguments) {
+			tc.Arguments, tc.Problem = nil, fmt.Sprintf("The call was not made: its arguments nest deeper than %d levels.", maxNesting)
+		}
 		if len(tc.Arguments) == 0 {
 			tc.Arguments = json.RawMessage("{}")
 		}
@@ -94,12 +98,27 @@ func (m *Machine) pumpRound(f *frame) {
 		m.askModel(f)
 		return
 	}
+	if len(route.handoffs) == 0 && t.Agent.OutputSchema != nil {
+		m.askForOutput(f)
+		return
+	}
 	if unsaid := route.note != said || !f.speaks(); unsaid && route.done && f.MessageID != "" {
 		farewell := &call{Kind: modelCall, frame: f}
 		m.openSpan(farewell)
 		m.endResponse(farewell, route.note, true)
 	}
 	m.finishAgent(f, route, nil)
+}
+
+// askForOutput keeps the finish tool from being a way round output_schema.
+func (m *Machine) askForOutput(f *frame) {
+	if f.Talk.Finishing {
+		m.repair(f, errors.New("it calls "+finishTool+" again"))
+		return
+	}
+	f.Talk.Finishing = true
+	f.memory().tell("Now give your final answer, with only JSON that fits the schema.")
+	m.askModel(f)
 }
 
 // endRound moves the round into memory, with an answer for every call.

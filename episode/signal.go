@@ -104,8 +104,8 @@ func (m *Machine) takeGrant(name string, payload []byte) *wire.Refusal {
 		return refused
 	}
 	g.ID = id
-	if len(id) > maxIDBytes {
-		return refusal(wire.RefusedTooLarge, wire.Human, "", "a message_id is limited to %d bytes", maxIDBytes)
+	if len(id) > wire.MaxIDBytes {
+		return refusal(wire.RefusedTooLarge, wire.Human, "", "a message_id is limited to %d bytes", wire.MaxIDBytes)
 	}
 	if !m.episode {
 		return refusal(wire.RefusedNotAnEpisode, wire.Human, g.firstStep(),

@@ -86,6 +86,10 @@ type step struct {
 	Error      *wire.Failure `json:"error,omitempty"`
 	Usage      wire.Usage    `json:"usage,omitzero"`
 
+	// Began and Ended order the start of its latest turn, and its latest end or skip, among other steps'.
+	Began int64 `json:"began,omitempty"`
+	Ended int64 `json:"ended,omitempty"`
+
 	InScope bool `json:"in_scope,omitempty"`
 	Granted bool `json:"granted,omitempty"`
 	// Owed holds the causes of a turn that is due without an invitation.

@@ -117,7 +117,7 @@ func (m *Machine) takeAnswer(payload []byte) *wire.Refusal {
 		refused = m.answer(answer)
 	}
 	if refused != nil {
-		refused.TaskID = jsonv.Clip(answer.TaskID, maxIDBytes)
+		refused.TaskID = jsonv.Clip(answer.TaskID, wire.MaxIDBytes)
 	}
 	return refused
 }

@@ -84,6 +84,9 @@ func (m *Machine) toolAnswered(c *call, r wire.ToolResult, problem *wire.Fault) 
 	if problem == nil {
 		problem = m.tooLarge(len(r.Value))
 	}
+	if problem == nil && tooDeep(r.Value) {
+		problem = fault(wire.CodeResultTooLarge, "the result of %s nests deeper than the limit of %d levels", t.name(), maxNesting)
+	}
 	switch {
 	case problem != nil:
 		m.toolFaulted(c, problem, r.Idempotent)

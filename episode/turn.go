@@ -13,6 +13,7 @@ import (
 // startTurn starts or skips a ready step, using up what made it due (R1, H5).
 func (m *Machine) startTurn(s *step) {
 	m.wake()
+	s.Began = m.s.Count.Event + 1
 	taken := len(s.Invitations)
 	if !s.isAgent() {
 		taken = min(taken, 1)
@@ -59,12 +60,13 @@ func overlay(s *step, invitations []invitation) *value {
 func (m *Machine) skip(s *step, reason string) {
 	s.Status, s.SkipReason = wire.StepSkipped, reason
 	m.emit(wire.Event{Type: wire.EventStepSkipped, StepID: s.def.ID, Label: s.def.Label(), Reason: reason})
+	s.Ended = m.s.Count.Event
 }
 
 // turnCompleted applies a finished turn's handoffs, and then its close (E1).
 func (m *Machine) turnCompleted(f *frame, result *value, route routing) {
 	s := f.step
-	s.Turn, s.Status, s.Result = nil, wire.StepCompleted, result
+	s.Turn, s.Status, s.Result, s.Ended = nil, wire.StepCompleted, result, m.s.Count.Event
 	if !m.episode {
 		return
 	}
@@ -102,8 +104,9 @@ func (m *Machine) blockDependants(s *step) {
 	if s.due() {
 		return // its next turn decides
 	}
-	alive := func(dep *step) bool { return dep.settled() || dep.due() || dep.running() }
 	for _, d := range s.dependants {
+		// What served an earlier turn of d, such as an approval, cannot stand in for s.
+		alive := func(dep *step) bool { return dep.settled() && dep.Ended >= d.Began || dep.due() || dep.running() }
 		if !d.due() || d.def.JoinsAny() && slices.ContainsFunc(d.deps, alive) {
 			continue
 		}

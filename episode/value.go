@@ -22,6 +22,28 @@ func newValue(raw json.RawMessage) *value {
 	return &value{raw: raw}
 }
 
+// maxNesting bounds what models and tools give. A value near the limit of
+// encoding/json would put the state beyond it, and Restore could not read that.
+const maxNesting = 1000
+
+func tooDeep(raw []byte) bool {
+	depth, inString := 0, false
+	for i := 0; i < len(raw) && depth <= maxNesting; i++ {
+		switch b := raw[i]; {
+		case b == '\\':
+			i++
+		case b == '"':
+			inString = !inString
+		case inString:
+		case b == '[' || b == '{':
+			depth++
+		case b == ']' || b == '}':
+			depth--
+		}
+	}
+	return depth > maxNesting
+}
+
 func (v *value) MarshalJSON() ([]byte, error) { return v.raw, nil }
 
 func (v *value) UnmarshalJSON(raw []byte) error {

@@ -15,6 +15,10 @@ func (f *frame) maxIterations() int { return cmp.Or(f.def.WhileMaxIterations, de
 
 // pumpWhile runs the body, and then the test.
 func (m *Machine) pumpWhile(f *frame) {
+	if f.Loop.Stopped != "" {
+		m.endWhile(f, f.Loop.Stopped)
+		return
+	}
 	if problem := m.tooLarge(f.Loop.Bytes); problem != nil {
 		m.fail(f, problem)
 		return
@@ -59,13 +63,18 @@ func (m *Machine) whileTested(f *frame, pass bool) {
 	m.recordIteration(f)
 	switch {
 	case pass != (f.def.WhileMode == "while"):
-		m.complete(f, f.whileResult("condition"), routing{})
+		m.endWhile(f, "condition")
 	case f.Loop.Next >= f.maxIterations():
-		m.complete(f, f.whileResult("max_iterations"), routing{})
+		m.endWhile(f, "max_iterations")
 	default:
 		m.announceProgress(f, f.Loop.Next, f.maxIterations())
 		m.touch(f)
 	}
+}
+
+func (m *Machine) endWhile(f *frame, reason string) {
+	f.Loop.Stopped = reason
+	m.complete(f, f.whileResult(reason), routing{})
 }
 
 func (m *Machine) recordIteration(f *frame) {

@@ -58,6 +58,7 @@ const Human = "human"
 // Limits on what a run takes in. Passing one gets a refusal that names it.
 const (
 	MaxMessageBytes      = 256 << 10
+	MaxIDBytes           = 256 // of a message_id; a refusal shows a longer one cut
 	MaxInbox             = 1000
 	MaxLoopItems         = 10000
 	MaxChildDepth        = 8
