@@ -1,6 +1,8 @@
 package workflows
 
 import (
+	"strings"
+
 	commonpb "go.temporal.io/api/common/v1"
 	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
@@ -11,6 +13,9 @@ import (
 
 // signalNames are in the order in which a worker without the Interceptor takes signals that come together.
 var signalNames = []string{wire.SignalChildReport, wire.SignalTaskAnswer, wire.SignalEntryGrant, wire.SignalChatResume, wire.SignalControl}
+
+// reservedPrefix starts the names for which the SDK panics instead of giving a channel.
+const reservedPrefix = "__temporal_"
 
 // Interceptor notes the order in which a run's signals arrive. The SDK has a
 // channel for each name and so loses the order between names, which would let
@@ -84,6 +89,9 @@ func (b *mailbox) next() (name string, payload []byte, ok bool) {
 		names, b.arrivals.names = b.arrivals.names[:taken], b.arrivals.names[taken:]
 	}
 	for _, name := range names {
+		if strings.HasPrefix(name, reservedPrefix) {
+			return name, nil, true
+		}
 		var raw converter.RawValue
 		if workflow.GetSignalChannel(b.ctx, name).ReceiveAsync(&raw) || b.ordered {
 			return name, raw.Payload().GetData(), true
