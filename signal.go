@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/troupe-run/troupe/internal/jsonv"
 	"github.com/troupe-run/troupe/wire"
 )
 
@@ -44,7 +45,7 @@ func (r *Run) signal(ctx context.Context, name, messageID string, payload any) (
 
 func refusalOf(status *wire.Status, messageID string) error {
 	for _, refusal := range slices.Backward(status.Refused) {
-		if refusal.MessageID == messageID {
+		if refusal.MessageID == jsonv.Clip(messageID, wire.MaxIDBytes) {
 			return &refusal
 		}
 	}
