@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/troupe-run/troupe/internal/catalog"
+	"github.com/troupe-run/troupe/internal/jsonv"
 	"github.com/troupe-run/troupe/internal/prepare"
 	"github.com/troupe-run/troupe/internal/query"
 	"github.com/troupe-run/troupe/wire"
@@ -40,7 +41,14 @@ func (a *Activities) Prepare(ctx context.Context, input json.RawMessage) (wire.P
 func (a *Activities) FetchState(ctx context.Context, from wire.Execution) (json.RawMessage, error) {
 	defer heartbeat(ctx)()
 	var state json.RawMessage
-	err := query.Of(a.opts.Client, from).Document(ctx, wire.DocumentState, &state)
+	last, err := a.lastOfChain(ctx, from)
+	if err == nil && last != from {
+		// Going on from the earlier state would repeat all that has been done since.
+		return jsonv.Encode(wire.Start{RetryOf: last.Execution}), nil
+	}
+	if err == nil {
+		err = query.Of(a.opts.Client, from).Document(ctx, wire.DocumentState, &state)
+	}
 	_, gone := errors.AsType[*serviceerror.NotFound](err)
 	_, invalid := errors.AsType[*serviceerror.InvalidArgument](err)
 	switch {
@@ -50,6 +58,22 @@ func (a *Activities) FetchState(ctx context.Context, from wire.Execution) (json.
 		return nil, final("the run's state has %d bytes, and the limit is 1900 KiB; set blobs in the worker's configuration, and retry again", len(state))
 	}
 	return state, err
+}
+
+// lastOfChain follows an execution through each continue-as-new.
+func (a *Activities) lastOfChain(ctx context.Context, at wire.Execution) (wire.Execution, error) {
+	for {
+		history := a.opts.Client.GetWorkflowHistory(ctx, at.RunID, at.Execution, false, enumspb.HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT)
+		if !history.HasNext() {
+			return at, nil
+		}
+		closing, err := history.Next()
+		next := closing.GetWorkflowExecutionContinuedAsNewEventAttributes().GetNewExecutionRunId()
+		if next == "" {
+			return at, err
+		}
+		at.Execution = next
+	}
 }
 
 func final(format string, args ...any) error {
