@@ -1,7 +1,7 @@
 # Scripts only the models. The tools are real, and come from the server in troupe.yaml.
 replies:
   triage:
-    - message: The customer wants a refund for order A-1001, which arrived broken.
+    - message: I am passing you to billing, who can refund order A-1001.
       handoff: {to: billing}
   billing:
     - $tool_calls: [{name: desk.lookup_order, arguments: {order_id: A-1001}}]
