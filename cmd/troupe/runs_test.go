@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 
 	"github.com/troupe-run/troupe"
@@ -56,6 +57,8 @@ func TestRuns(t *testing.T) {
 		"a worker without Troupe's options works":                        testPlainWorker,
 		"stop and cancel reach calls and children":                       testStopReachesEverything,
 		"a terminated child fails its step, and can be retried":          testTerminatedChild,
+		"a terminated parent is retried, and its child asks again":       testTerminatedParent,
+		"a retry that names the first execution repeats nothing":         testRetryOfAnEarlyExecution,
 		"a deadline outlives its worker":                                 testDeadlineOutlivesWorker,
 		"a slow call does not hold up a loop that would continue as new": testSlowCallHoldsNothingUp,
 		"the client's errors":                                            testClientErrors,
@@ -283,6 +286,35 @@ func testTerminatedChild(t *testing.T, address string) {
 		require.NoError(t, err)
 	}
 	q.rests(run, `{status: completed, output: {approved: true}}`)
+}
+
+func testTerminatedParent(t *testing.T, address string) {
+	q := newQueue(t, address, engine.Options{})
+	run := q.begin(`{graph: {steps: [{id: call, type: workflow, workflow_id: child}]}, graphs: {child: {steps: [{id: ask, type: human}]}}}`)
+	q.rests(run, `tasks: [{task_id: c1.t1}]`)
+	require.NoError(t, q.temporal.TerminateWorkflow(t.Context(), run.ID(), "", "by hand"))
+	require.NoError(t, run.Retry(t.Context()))
+	q.rests(run, `{attempt: 2, tasks: [{task_id: c1.t1}]}`)
+	require.NoError(t, run.Answer(t.Context(), wire.TaskAnswer{TaskID: "c1.t1", Approved: true}))
+	q.rests(run, `{status: completed, output: {approved: true}}`)
+}
+
+func testRetryOfAnEarlyExecution(t *testing.T, address string) {
+	l := &ledger{hook: func(_ context.Context, n, call int) error {
+		if n == 3 && call == 1 {
+			return fmt.Errorf("record %d is locked", n)
+		}
+		return nil
+	}}
+	q := newQueue(t, address, engine.Options{Tools: l.tools(), ContinueEvery: 1})
+	run := q.begin(loopOver(3, `{id: add, type: mcp, tool_name: add, tool_args: {n: "{{item}}"}}`))
+	q.rests(run, `status: failed`)
+	require.Error(t, q.temporal.GetWorkflow(t.Context(), run.ID(), "").Get(t.Context(), nil))
+	first := executions(t, q.temporal, run.ID())[0][0].GetWorkflowExecutionStartedEventAttributes().GetOriginalExecutionRunId()
+	_, err := q.temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: run.ID(), TaskQueue: q.name}, wire.WorkflowType, wire.Start{RetryOf: first})
+	require.NoError(t, err)
+	q.rests(run, `{status: completed, attempt: 2}`)
+	require.Equal(t, map[int]int{1: 1, 2: 1, 3: 2}, l.calls)
 }
 
 func testDeadlineOutlivesWorker(t *testing.T, address string) {
