@@ -48,46 +48,81 @@ func (m *Machine) targets(s *step) []*step {
 	return targets
 }
 
-// holders returns the busy delegates that hold a ready step back (R4).
-func (m *Machine) holders(s *step, b busyness) []*step {
-	if len(s.Invitations) > 0 {
-		return nil
+// delegation is what the delegates of one step are doing.
+type delegation struct {
+	busy    []*step
+	running bool
+	// needed are the steps that an invited delegate depends on, directly or not.
+	needed map[*step]bool
+}
+
+// holds works out which steps are held (R4), looking at each step's delegates
+// once however many steps follow it. It is good until the state next changes.
+type holds struct {
+	m           *Machine
+	busyness    busyness
+	delegations map[*step]delegation
+}
+
+func (m *Machine) holds() holds {
+	return holds{m: m, busyness: busyness{}, delegations: map[*step]delegation{}}
+}
+
+func (h holds) of(s *step) delegation {
+	d, known := h.delegations[s]
+	if known || len(s.Targets) == 0 {
+		return d
 	}
-	var delegates []*step
-	for _, dep := range s.deps {
-		if len(dep.Targets) > 0 {
-			delegates = append(delegates, m.delegates(dep)...)
+	delegates := h.m.delegates(s)
+	d = delegation{busy: filter(delegates, h.busyness.busy), running: slices.ContainsFunc(delegates, (*step).running), needed: map[*step]bool{}}
+	invited := filter(delegates, func(d *step) bool { return len(d.Invitations) > 0 })
+	for _, needed := range reach(invited, func(d *step) []*step { return d.deps }) {
+		d.needed[needed] = true
+	}
+	h.delegations[s] = d
+	return d
+}
+
+// held reports whether a ready step has to wait for delegates of its dependencies.
+func (h holds) held(s *step) bool {
+	return len(s.Invitations) == 0 &&
+		slices.ContainsFunc(s.deps, func(dep *step) bool { return len(h.of(dep).busy) > 0 }) &&
+		!slices.ContainsFunc(s.deps, func(dep *step) bool { return h.of(dep).needed[s] })
+}
+
+// waitsFor returns the steps that keep a due step from starting.
+func (h holds) waitsFor(s *step) (steps []*step) {
+	switch {
+	case s.running():
+	case !s.ready():
+		return filter(s.deps, s.awaits)
+	case h.held(s):
+		for _, dep := range s.deps {
+			steps = append(steps, h.of(dep).busy...)
 		}
 	}
-	holders := filter(delegates, b.busy)
-	if len(holders) == 0 {
-		return nil
-	}
-	invited := filter(delegates, func(d *step) bool { return len(d.Invitations) > 0 })
-	if slices.Contains(reach(invited, func(d *step) []*step { return d.deps }), s) {
-		return nil
-	}
-	return holders
+	return steps
 }
 
 // startReady starts or skips every step that may go now, and reports whether there was one.
 func (m *Machine) startReady() bool {
 	started := false
 	var held []*step
+	h := m.holds()
 	for _, s := range m.s.Steps {
 		switch {
 		case !s.ready() || m.s.Ending != "":
-		case len(m.holders(s, busyness{})) > 0:
+		case h.held(s):
 			held = append(held, s)
 		default:
 			m.startTurn(s)
-			started = true
+			started, h = true, m.holds()
 		}
 	}
 	if started {
 		return true
 	}
-	for _, s := range m.deadlocked(held) {
+	for _, s := range h.deadlocked(held) {
 		if m.s.Ending == "" && s.due() {
 			m.startTurn(s)
 			started = true
@@ -97,20 +132,13 @@ func (m *Machine) startReady() bool {
 }
 
 // deadlocked returns those held steps that wait only for one another.
-func (m *Machine) deadlocked(held []*step) []*step {
-	b := busyness{}
-	waitsFor := func(s *step) []*step {
-		switch {
-		case s.running():
-			return nil
-		case s.ready():
-			return m.holders(s, b)
-		}
-		return filter(s.deps, s.awaits)
-	}
+func (h holds) deadlocked(held []*step) []*step {
+	held = filter(held, func(s *step) bool { // most are spared the search
+		return !slices.ContainsFunc(s.deps, func(dep *step) bool { return h.of(dep).running })
+	})
 	awaited := map[*step][]*step{}
 	for _, s := range held {
-		awaited[s] = reach(waitsFor(s), waitsFor)
+		awaited[s] = reach(h.waitsFor(s), h.waitsFor)
 	}
 	return filter(held, func(s *step) bool {
 		return !slices.ContainsFunc(awaited[s], func(other *step) bool {
