@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/troupe-run/troupe/internal/query"
 	"github.com/troupe-run/troupe/wire"
 )
 
@@ -19,7 +20,7 @@ type pageKey struct {
 func (r *Run) page(ctx context.Context, name string, after int64) (wire.Page, error) {
 	var latest wire.Page
 	for {
-		if err := r.ask("")(ctx, name, wire.After{After: after, Exchange: name == wire.QueryEvents}, &latest); err != nil {
+		if err := r.ask("")(ctx, name, wire.After{After: after, Exchange: name == wire.QueryEvents, Pack: true}, &latest); err != nil {
 			return latest, err
 		}
 		if latest.Status != "" {
@@ -39,13 +40,14 @@ func (r *Run) page(ctx context.Context, name string, after int64) (wire.Page, er
 		page = earlier
 		page.Last, page.Status, page.More = latest.Last, latest.Status, true
 	}
-	return page, nil
+	err := query.Unpack(&page)
+	return page, err
 }
 
 func (r *Run) closedPage(ctx context.Context, key pageKey) (wire.Page, error) {
 	page, ok := r.client.pages.Get(key)
 	if !ok {
-		if err := r.ask(key.execution)(ctx, key.query, wire.After{After: key.after}, &page); err != nil {
+		if err := r.ask(key.execution)(ctx, key.query, wire.After{After: key.after, Pack: true}, &page); err != nil {
 			return page, err
 		}
 		r.client.pages.Add(key, page)

@@ -93,6 +93,18 @@ func (a *Activities) Lua(ctx context.Context, req wire.LuaRequest) (wire.LuaResu
 	return result, nil
 }
 
+// Scripts runs quick scripts one after another. It is a local activity, which costs more than a script does.
+func (a *Activities) Scripts(ctx context.Context, requests []wire.LuaRequest) ([]wire.LuaResult, error) {
+	results := make([]wire.LuaResult, len(requests))
+	for i, req := range requests {
+		var err error
+		if results[i], err = a.Lua(ctx, req); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
 // Agent looks up an agent in the configuration. It is a local activity.
 func (a *Activities) Agent(_ context.Context, req wire.AgentRequest) (wire.AgentResult, error) {
 	agent, known := a.opts.Config.Agents[req.Name]

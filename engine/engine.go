@@ -80,7 +80,8 @@ func Register(w worker.Registry, c client.Client, o Options) (*Engine, error) {
 	w.RegisterWorkflowWithOptions(workflows.Published, workflow.RegisterOptions{Name: wire.PublishedType})
 	for name, fn := range map[string]any{
 		wire.ActivityPrepare: a.Prepare, wire.ActivityAgent: a.Agent, wire.ActivityModel: a.Model, wire.ActivityTool: a.Tool,
-		wire.ActivityLua: a.Lua, wire.ActivityFetchState: a.FetchState, wire.ActivityCheckChild: a.CheckChild, wire.ActivityYield: a.Yield,
+		wire.ActivityLua: a.Lua, wire.ActivityScripts: a.Scripts,
+		wire.ActivityFetchState: a.FetchState, wire.ActivityCheckChild: a.CheckChild, wire.ActivityYield: a.Yield,
 	} {
 		w.RegisterActivityWithOptions(fn, activity.RegisterOptions{Name: name})
 	}

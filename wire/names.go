@@ -39,11 +39,13 @@ const (
 
 // Activities that the Episode workflow schedules.
 const (
-	ActivityPrepare    = "troupe.prepare"
-	ActivityAgent      = "troupe.agent"
-	ActivityModel      = "troupe.model"
-	ActivityTool       = "troupe.tool"
-	ActivityLua        = "troupe.lua"
+	ActivityPrepare = "troupe.prepare"
+	ActivityAgent   = "troupe.agent"
+	ActivityModel   = "troupe.model"
+	ActivityTool    = "troupe.tool"
+	ActivityLua     = "troupe.lua"
+	// ActivityScripts runs several quick scripts as one local activity.
+	ActivityScripts    = "troupe.scripts"
 	ActivityFetchState = "troupe.fetch_state"
 	ActivityCheckChild = "troupe.check_child"
 	ActivityYield      = "troupe.yield"

@@ -7,12 +7,16 @@ type After struct {
 	MessageID string `json:"message_id,omitempty"`
 	// Exchange adds the person's latest message, and what has followed it, to the last page of events if they are short.
 	Exchange bool `json:"exchange,omitempty"`
+	// Pack lets a backlog of events come as Packed, which holds several pages' worth.
+	Pack bool `json:"pack,omitempty"`
 }
 
 // Page is a part of a run's events or messages, in the order of their seq.
 type Page struct {
 	Events   []Event   `json:"events,omitempty"`
 	Messages []Message `json:"messages,omitempty"`
+	// Packed stands for Events, as gzipped JSON.
+	Packed []byte `json:"packed,omitempty"`
 	// First is the oldest seq that this Temporal execution holds. Older
 	// entries are read by sending the query to the execution named by Earlier.
 	First   int64  `json:"first"`

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"encoding/json"
+	"math"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -20,6 +21,10 @@ const (
 	fullHistoryBytes = 36 << 20
 
 	longestDrain = 3 * time.Second
+	// followerLag is how far behind a follower of a busy run may be: a few workflow tasks.
+	followerLag = 3 * taskDuration
+	// manyInputs bounds the work of a replay where scripts in batches keep the history short.
+	manyInputs = 2500
 )
 
 // Carried is what one execution leaves to the next, by continue-as-new or by a retry.
@@ -35,7 +40,11 @@ func (r *run) carried() *Carried {
 	if r.retryOf != "" {
 		return &Carried{RetryOf: r.retryOf}
 	}
-	return &Carried{State: r.machine.Marshal(), Journal: r.journal.tail(), Reported: r.reported}
+	since := int64(math.MaxInt64)
+	if r.settings.Blobs { // otherwise the state needs the room
+		since = r.now() - followerLag.Milliseconds()
+	}
+	return &Carried{State: r.machine.Marshal(), Journal: r.journal.tail(since), Reported: r.reported}
 }
 
 func (r *run) historyIsFull() bool {
@@ -49,7 +58,7 @@ func (r *run) historyIsLong() bool {
 		return info.GetCurrentHistoryLength() > r.postponed+longHistory || r.historyIsFull()
 	}
 	return r.handled > 0 && (info.GetCurrentHistoryLength() > longHistory || info.GetCurrentHistorySize() > longHistoryBytes ||
-		info.GetContinueAsNewSuggested() || r.settings.ContinueEvery > 0 && r.handled >= r.settings.ContinueEvery)
+		info.GetContinueAsNewSuggested() || r.handled > manyInputs || r.settings.ContinueEvery > 0 && r.handled >= r.settings.ContinueEvery)
 }
 
 // limitDrain puts continue-as-new off if a slow call would otherwise keep unrelated work waiting for it.

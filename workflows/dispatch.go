@@ -50,30 +50,43 @@ func (r *run) budget() *taskBudget {
 
 // dispatch makes as many of the machine's calls as this workflow task has room for.
 func (r *run) dispatch() {
-	for task := r.budget(); r.machine.HasNext() && len(r.waits)-r.count(dispensable) < maxInFlight; {
-		if task.bytes >= taskBytes || task.results >= taskResults || workflow.Now(r.ctx).Sub(task.began) >= taskDuration {
-			if !task.yielded {
-				task.yielded = true // any activity ends the task, and sooner than a timer
-				r.await(remoteCall, r.yield(), func(workflow.Future) {})
-			}
-			return
-		}
-		if r.count(localCall)*maxLocalResult >= taskBytes {
-			return
-		}
-		if cmd, ok := r.machine.Next(); ok {
+	var scripts []episode.Command
+	for r.machine.HasNext() && r.hasRoom(len(scripts)) {
+		switch cmd, ok := r.machine.Next(); {
+		case !ok:
+		case cmd.Lua != nil && cmd.Lua.Quick:
+			scripts = append(scripts, cmd)
+		default:
 			r.perform(cmd)
 		}
 	}
+	if len(scripts) > 0 {
+		r.runScripts(scripts)
+	}
+}
+
+// hasRoom reports whether another call may go, beside the scripts that are about to. It ends a task that is full.
+func (r *run) hasRoom(scripts int) bool {
+	task := r.budget()
+	if task.bytes >= taskBytes || task.results >= taskResults || workflow.Now(r.ctx).Sub(task.began) >= taskDuration {
+		if !task.yielded {
+			task.yielded = true // any activity ends the task, and sooner than a timer
+			r.await(remoteCall, r.yield(), func(workflow.Future) {})
+		}
+		return false
+	}
+	return len(r.waits)-r.count(dispensable) < maxInFlight && (r.local+scripts)*maxLocalResult < taskBytes
 }
 
 func (r *run) perform(cmd episode.Command) {
 	result := &episode.Result{Call: cmd.Call}
 	switch {
-	case cmd.Lua != nil && cmd.Lua.Quick:
-		r.callLocal(cmd, wire.ActivityLua, *cmd.Lua, result, &result.Lua)
 	case cmd.Agent != nil:
-		r.callLocal(cmd, wire.ActivityAgent, *cmd.Agent, result, &result.Agent)
+		complete := r.completes(result, &result.Agent)
+		r.callLocal(cmd, 1, wire.ActivityAgent, *cmd.Agent, func(f workflow.Future) {
+			complete(f)
+			r.budget().bytes += len(result.Agent.Agent)
+		})
 	case cmd.Lua != nil:
 		r.call(cmd, wire.ActivityLua, cmd.Lua, cmd.Lua.TimeoutMs, result, &result.Lua)
 	case cmd.Model != nil:
@@ -105,16 +118,39 @@ func (r *run) completes(result *episode.Result, into any) func(workflow.Future) 
 	}
 }
 
-func (r *run) callLocal(cmd episode.Command, activity string, request any, result *episode.Result, into any) {
+// callLocal runs a local activity that answers the given number of calls.
+func (r *run) callLocal(first episode.Command, calls int, activity string, request any, then func(workflow.Future)) {
 	ctx := workflow.WithLocalActivityOptions(r.ctx, workflow.LocalActivityOptions{
-		StartToCloseTimeout: 30 * time.Second, RetryPolicy: once(), Summary: summaryOf(cmd),
+		StartToCloseTimeout: 30 * time.Second, RetryPolicy: once(), Summary: summaryOf(first),
 	})
-	complete := r.completes(result, into)
+	r.local += calls
 	r.await(localCall, workflow.ExecuteLocalActivity(ctx, activity, request), func(f workflow.Future) {
-		complete(f)
-		task := r.budget()
-		task.results++
-		task.bytes += len(result.Lua.Value) + len(result.Agent.Agent)
+		r.local -= calls
+		r.budget().results += calls
+		then(f)
+	})
+}
+
+// runScripts runs the quick scripts that are due together as one local activity.
+func (r *run) runScripts(scripts []episode.Command) {
+	requests := make([]wire.LuaRequest, len(scripts))
+	for i, cmd := range scripts {
+		requests[i] = *cmd.Lua
+	}
+	r.callLocal(scripts[0], len(scripts), wire.ActivityScripts, requests, func(f workflow.Future) {
+		var answers []wire.LuaResult
+		err := f.Get(r.ctx, &answers)
+		for i, cmd := range scripts {
+			result := episode.Result{Call: cmd.Call}
+			if err != nil {
+				result.Lost = cause(err)
+			} else {
+				result.Lua = answers[i]
+			}
+			r.handled++
+			r.budget().bytes += len(result.Lua.Value)
+			r.machine.Complete(result, r.now())
+		}
 	})
 }
 

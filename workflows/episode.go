@@ -46,6 +46,7 @@ type run struct {
 	notices []episode.Notice
 	timer   timer
 	task    taskBudget
+	local   int // calls in local activities
 	handled int // signals, results and timers in this execution
 	// postponed is the history's length when continue-as-new was last put off, and draining says that it is being waited for.
 	postponed int

@@ -11,6 +11,7 @@ const (
 	pageBytes = wire.MaxQueryBytes - 16<<10
 	// The tail that is carried on spares a follower from querying, and so replaying, the execution that just ended.
 	tailBytes      = 48 << 10
+	recentBytes    = 1 << 20
 	maxPredecessor = 128
 )
 
@@ -41,8 +42,12 @@ func (j *journal) add(events []wire.Event, messages []wire.Message) {
 	j.Messages.Entries = append(j.Messages.Entries, messages...)
 }
 
-func (j *journal) tail() journal {
-	return journal{Events: j.Events.tail(), Messages: j.Messages.tail()}
+// tail is what is carried on. It has room for more of the events from the given time on.
+func (j *journal) tail(since int64) journal {
+	return journal{
+		Events:   j.Events.tail(func(e wire.Event) bool { return e.At >= since }),
+		Messages: j.Messages.tail(func(wire.Message) bool { return false }),
+	}
 }
 
 func (j *journal) follows(execution string) {
@@ -55,10 +60,10 @@ func encodedSize(v any) int {
 	return len(encoded) + 1
 }
 
-func (l *log[T]) tail() log[T] {
+func (l *log[T]) tail(recent func(T) bool) log[T] {
 	from := len(l.Entries)
 	for size := 0; from > 0; from-- {
-		if size += encodedSize(l.Entries[from-1]); size > tailBytes {
+		if size += encodedSize(l.Entries[from-1]); size > recentBytes || size > tailBytes && !recent(l.Entries[from-1]) {
 			break
 		}
 	}
@@ -75,7 +80,7 @@ func (l *log[T]) follows(execution string) {
 }
 
 // page returns those entries after a seq that keep wants: at least one, and as many as fit.
-func (l *log[T]) page(after int64, keep func(T) bool) ([]T, wire.Page) {
+func (l *log[T]) page(after int64, room int, keep func(T) bool) ([]T, wire.Page) {
 	page := wire.Page{First: l.Before + 1, Last: l.Before + int64(len(l.Entries))}
 	if after < l.Before {
 		// The oldest one known may know older ones in turn.
@@ -93,7 +98,7 @@ func (l *log[T]) page(after int64, keep func(T) bool) ([]T, wire.Page) {
 		if !keep(entry) {
 			continue
 		}
-		if size += encodedSize(entry); size > pageBytes && len(entries) > 0 {
+		if size += encodedSize(entry); size > room && len(entries) > 0 {
 			page.More = true
 			break
 		}

@@ -51,8 +51,8 @@ func (r *run) runStatus() wire.RunStatus {
 }
 
 func (r *run) events(request wire.After) (wire.Page, error) {
-	events, page := r.journal.Events.page(request.After, func(wire.Event) bool { return true })
-	page.Events, page.Status = events, r.runStatus()
+	page := r.journal.eventPage(request)
+	page.Status = r.runStatus()
 	if request.Exchange && !page.More {
 		page.Messages = latestExchange(r.journal.Messages.Entries)
 	}
@@ -60,7 +60,7 @@ func (r *run) events(request wire.After) (wire.Page, error) {
 }
 
 func (r *run) messages(request wire.After) (wire.Page, error) {
-	messages, page := r.journal.Messages.page(request.After, func(m wire.Message) bool {
+	messages, page := r.journal.Messages.page(request.After, pageBytes, func(m wire.Message) bool {
 		return request.MessageID == "" || m.MessageID == request.MessageID
 	})
 	page.Messages, page.Status = messages, r.runStatus()

@@ -2,6 +2,8 @@
 package query
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/json"
 
@@ -42,4 +44,17 @@ func (ask Func) Document(ctx context.Context, name string, into any) error {
 		}
 		request.Offset, request.Digest = len(data), chunk.Digest
 	}
+}
+
+// Unpack turns a page's Packed into its Events.
+func Unpack(page *wire.Page) error {
+	if page.Packed == nil {
+		return nil
+	}
+	packed, err := gzip.NewReader(bytes.NewReader(page.Packed))
+	if err != nil {
+		return err
+	}
+	page.Packed = nil
+	return json.NewDecoder(packed).Decode(&page.Events)
 }
