@@ -28,6 +28,9 @@ const (
 type feed struct {
 	run    *Run
 	cancel context.CancelFunc
+	// open ends when the run's workflow has closed, which is known without a worker.
+	open       context.Context
+	markClosed context.CancelFunc
 	// users and linger are guarded by the client's lock.
 	users  int
 	linger *time.Timer
@@ -89,6 +92,7 @@ func (c *Client) subscribe(id string) (f *feed, release func()) {
 	if f = c.feeds[id]; f == nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		f = &feed{run: c.Run(id), cancel: cancel, changed: make(chan struct{}), last: -1}
+		f.open, f.markClosed = context.WithCancel(context.Background())
 		c.feeds[id] = f
 		go f.pump(ctx)
 	}
@@ -132,7 +136,7 @@ func (f *feed) pump(ctx context.Context) {
 		if downSince.IsZero() || !is[*serviceerror.Unavailable](err) {
 			downSince = time.Now()
 		}
-		if passing(ctx, err) && time.Since(downSince) < maxDowntime && pause(ctx, retryPause) {
+		if f.passing(ctx, err) && time.Since(downSince) < maxDowntime && pause(ctx, retryPause) {
 			continue
 		}
 		if ended || final || err != nil {
@@ -150,9 +154,11 @@ func (f *feed) pump(ctx context.Context) {
 	}
 }
 
-// passing reports whether a query's error may go away by itself.
-func passing(ctx context.Context, err error) bool {
-	return ctx.Err() == nil && (errors.Is(err, ErrNoWorker) || is[*serviceerror.Unavailable](err) || is[*serviceerror.Canceled](err))
+// passing reports whether a query's error may go away by itself. Each query to a
+// closed run replays it, so one that takes too long would do so for ever.
+func (f *feed) passing(ctx context.Context, err error) bool {
+	return ctx.Err() == nil && (errors.Is(err, ErrNoWorker) && f.open.Err() == nil ||
+		is[*serviceerror.Unavailable](err) || is[*serviceerror.Canceled](err))
 }
 
 // fetch reads the events that are new. The first time, it only learns where the end is.
@@ -210,6 +216,9 @@ func (f *feed) watchHistory(ctx context.Context, ticks chan<- struct{}, terminat
 				tick()
 			case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW:
 				continued = true
+			case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_COMPLETED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_FAILED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_CANCELED:
+				f.run.client.forget(f.run.id)
+				f.markClosed()
 			case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TERMINATED, enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_TIMED_OUT:
 				close(terminated)
 				return

@@ -9,7 +9,8 @@ import (
 
 // Follow yields the run's events that have a seq above after, each once and in
 // order, as they happen. It stops when the run has ended, or with an error.
-// It waits out a missing worker and a short loss of the server.
+// It waits out a missing worker and a short loss of the server; but if no worker
+// gives the last events of a run that has ended, it stops with ErrNoWorker.
 //
 // With Options.Deltas it also yields the text of replies as it streams. Those
 // events have no seq, and some may be missed; response.completed has all the text.
@@ -40,7 +41,7 @@ func (r *Run) follow(ctx context.Context, after int64, deltas <-chan wire.Event)
 			if now.behind {
 				var page wire.Page
 				page, err = r.eventPage(ctx, out.after)
-				if events = page.Events; passing(ctx, err) && pause(ctx, retryPause) {
+				if events = page.Events; f.passing(ctx, err) && pause(ctx, retryPause) {
 					continue
 				}
 			}

@@ -58,12 +58,20 @@ func (r *Run) ask(execution string) query.Func {
 func (r *Run) patiently(ctx context.Context, query func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, queryPatience)
 	defer cancel()
-	for {
+	for lates, replays := 0, 0; ; {
 		err := query(limited)
 		busy := is[*serviceerror.ResourceExhausted](err) || is[*serviceerror.WorkflowNotReady](err)
 		// The SDK gives a call only half of the time that is left.
 		late := is[*serviceerror.DeadlineExceeded](err) || errors.Is(err, context.DeadlineExceeded)
-		if !busy && !late || !pause(limited, 10*time.Millisecond) {
+		if late {
+			lates++ // each may cost the worker a replay, so they must not pile up
+		}
+		// A worker that lacks the run in its cache can fail to replay a history that is still growing.
+		raced := is[*serviceerror.QueryFailed](err) && strings.Contains(err.Error(), "TMPRL1100")
+		if raced {
+			replays++
+		}
+		if again := busy || late && lates < 3 || raced && replays < 4; !again || !pause(limited, 10*time.Millisecond) {
 			return r.explain(ctx, err)
 		}
 	}
@@ -162,10 +170,23 @@ func (r *Run) Wait(ctx context.Context) (*wire.Status, error) {
 		if err != nil || status.Status != wire.Running {
 			return status, err
 		}
-		if err := r.until(ctx, status.Seq, r.rests); err != nil {
+		if err := r.awaitRest(ctx, status.Seq); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// awaitRest does not wait for the last events of a run that has closed, which cost a replay.
+func (r *Run) awaitRest(ctx context.Context, after int64) error {
+	f, release := r.client.subscribe(r.id)
+	defer release()
+	following, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(f.open, cancel)()
+	if err := r.until(following, after, r.rests); f.open.Err() == nil {
+		return err
+	}
+	return ctx.Err()
 }
 
 // until follows the run up to the first event that matches, or to its end.

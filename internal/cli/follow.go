@@ -94,7 +94,9 @@ func (f *follower) showUpTo(ctx context.Context, status *wire.Status) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case e, ok := <-f.events:
-			if !ok {
+			if !ok && errors.Is(f.err, troupe.ErrNoWorker) {
+				return nil // the run has ended, and its status needs no worker
+			} else if !ok {
 				return f.err
 			}
 			f.show(e)
