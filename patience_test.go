@@ -18,3 +18,18 @@ func TestAQueryThatTimesOutEarlyIsAskedAgain(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, answers)
 }
+
+func TestAQueryThatCostsAReplayIsAskedOnlyAFewTimes(t *testing.T) {
+	for want, answer := range map[int]error{
+		1: serviceerror.NewQueryFailed("unknown queryType"),
+		3: serviceerror.NewDeadlineExceeded("late"),
+		4: serviceerror.NewQueryFailed("[TMPRL1100] invalid state transition"),
+	} {
+		asked := 0
+		require.Error(t, NewClient(nil, Options{}).Run("r").patiently(t.Context(), func(context.Context) error {
+			asked++
+			return answer
+		}))
+		require.Equal(t, want, asked, answer)
+	}
+}
